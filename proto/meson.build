@@ -1,0 +1,30 @@
+protoc = find_program('protoc-c')
+proto_sources = []
+proto_headers = []
+foreach name : run_command('sh', '-c', 'basename -s .proto *.proto', check: true).stdout().split()
+  generated = custom_target(
+    name + '.pb-c',
+    input: name + '.proto',
+    output: [name + '.pb-c.c', name + '.pb-c.h'],
+    command: [
+      protoc,
+      '--proto_path=@CURRENT_SOURCE_DIR@',
+      '--proto_path=' + protobuf_c.get_variable('includedir'),
+      '--c_out=@OUTDIR@',
+      '@INPUT@',
+    ],
+  )
+  proto_sources += generated[0]
+  proto_headers += generated[1]
+endforeach
+
+proto = declare_dependency(
+  link_with: static_library(
+    'proto',
+    proto_sources + proto_headers + files('message.c'),
+    dependencies: [base, protobuf_c],
+    kwargs: internal + {'implicit_include_directories': true},
+  ),
+  sources: proto_headers,
+  dependencies: [base, protobuf_c],
+)
