@@ -1,0 +1,17 @@
+kernel_sources = files(run_command('sh', '-c', 'ls *.c 2>/dev/null; true', check: true).stdout().split())
+kernel_libraries = []
+kernel_dependencies = [program]
+subdir('elementwise')
+subdir('indexing')
+subdir('matrix')
+
+kernels = declare_dependency(
+  link_with: static_library(
+    'kernels',
+    kernel_sources,
+    dependencies: kernel_dependencies,
+    link_with: kernel_libraries,
+    kwargs: internal,
+  ),
+  dependencies: kernel_dependencies,
+)

@@ -1,0 +1,46 @@
+// A program turned into a flat list of commands. It never changes, so any thread may run it.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "simulator/kernels/kernel.h"
+#include "simulator/program/program.h"
+
+typedef struct Plan Plan;
+
+typedef struct PlanOptions {
+  Numerics numerics;
+  int replica_count;
+  bool reuse_donations;  // Compute each aliased result in its parameter's memory.
+} PlanOptions;
+
+// The plan borrows `program`. Refuses ops that cannot be run.
+MUST_USE Status *plan_create(const Program *program, PlanOptions options, Plan **plan);
+
+// Accepts NULL.
+void plan_free(Plan *plan);
+
+typedef struct PlanSummary {
+  size_t temporary_bytes;  // For each replica.
+  size_t constant_bytes;
+  int command_count;
+  double work;  // Elements that a run touches and products that it sums; infinite with a loop.
+  bool has_host_transfers;
+} PlanSummary;
+
+const PlanSummary *plan_summary(const Plan *plan);
+
+typedef struct PlanRun {
+  // Dense arrays, aligned for their types: all of replica 0's, then all of replica 1's. No result
+  // overlaps anything else. With `reuse_donations`, an aliased result must already hold its
+  // parameter's value, and the argument itself is not read.
+  const void *const *arguments;
+  void *const *results;
+  Pool *pool;  // NULL runs everything on the calling thread.
+  uint64_t seed;
+  const Host *host;              // May be NULL.
+  const atomic_bool *cancelled;  // May be NULL. Loops look at it once per turn.
+} PlanRun;
+
+// Runs all replicas, and leaves the calling thread's floating-point mode as it was.
+MUST_USE Status *plan_run(const Plan *plan, const PlanRun *run);

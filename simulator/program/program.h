@@ -1,0 +1,50 @@
+// A program that has been read and checked. It never changes, so any thread may use it.
+#pragma once
+
+#include "proto/tpu_driver.pb-c.h"
+#include "simulator/program/ir.h"
+
+// What a program says of one parameter or result of its main function.
+typedef struct Port {
+  const char *memory_kind;  // NULL for the default.
+  // Of a parameter:
+  bool donated;        // The caller may give up the argument.
+  int aliased_result;  // The result, of the same size, that may then take its memory; or -1.
+} Port;
+
+typedef struct Program {
+  Arena arena;  // Holds the program and all that it points to.
+  const char *name;
+  const Region *main;
+  Port *parameters;  // As many as `main` has.
+  Port *results;
+  // How the results nest in tuples, in pre-order: -1 for an array, else the size of a tuple.
+  // Only HLO has tuples of its own; StableHLO's results are one flat tuple.
+  Ints result_nesting;
+  int partition_count;  // That the program itself asks for; 1 if it does not say.
+} Program;
+
+// Reads and checks a program, and keeps no reference to `code`. An op that cannot be run is no
+// error here. Errors name the program, and the op and its source line where there is one.
+MUST_USE Status *program_read(ProgramFormat format, Bytes code, Program **program);
+
+// Accepts NULL.
+void program_free(Program *program);
+
+// Verifies every op that `main` reaches against its row of ops.def. program_read() calls it; so do
+// tests that build a program themselves.
+MUST_USE Status *program_check(const Program *program);
+
+enum { FINGERPRINT_TEXT_SIZE = 33 };
+
+// 32 hex digits that depend on what the program computes, and not on names or source locations.
+MUST_USE Status *program_fingerprint(const Program *program, char text[FINGERPRINT_TEXT_SIZE]);
+
+// Estimates by XLA's conventions: a loop counts once, and a case as its dearest branch.
+typedef struct Cost {
+  double flops;
+  double transcendentals;
+  double bytes_accessed;
+} Cost;
+
+MUST_USE Status *program_cost(const Program *program, Cost *cost);
