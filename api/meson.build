@@ -1,0 +1,20 @@
+api_dependencies = [driver_grpc, driver_pjrt, recorder, replay, simulator]
+api_library = static_library(
+  'api',
+  files(run_command('sh', '-c', 'ls *.c 2>/dev/null; true', check: true).stdout().split()),
+  dependencies: api_dependencies,
+  kwargs: internal,
+)
+api = declare_dependency(link_with: api_library, dependencies: api_dependencies)
+
+# The C API and the PJRT plugin. It is never unloaded, since threads may outlive dlclose().
+libtpurr = shared_library(
+  'tpurr',
+  link_whole: api_library,
+  dependencies: api_dependencies,
+  link_args: [
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    '-Wl,-z,nodelete',
+  ],
+  link_depends: 'exports.map',
+)

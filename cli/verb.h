@@ -1,0 +1,35 @@
+// What the verbs of the tpurr command share: exit statuses, and parsing their arguments.
+#pragma once
+
+#include <popt.h>
+#include <stdbool.h>
+
+#include "base/status.h"
+
+typedef enum ExitStatus {
+  EXIT_WELL = 0,
+  EXIT_FINDING = 1,  // A regression, a wrong result or damage.
+  EXIT_BAD_INPUT = 2,
+  EXIT_INCONCLUSIVE = 3,
+} ExitStatus;
+
+typedef struct Verb {
+  const char *name;
+  const char *summary;   // One line for `tpurr --help`.
+  const char *operands;  // For the usage line: "BASE NEW".
+  int operand_count;     // Or TAKES_A_COMMAND.
+  // Ends with POPT_TABLEEND. Options store into the verb's own static variables.
+  const struct poptOption *options;
+  // Returns the process's exit status. `operands` ends with NULL.
+  int (*run)(const char *const *operands);
+} Verb;
+
+// The operands are a command line of at least one word, and options end where it starts.
+enum { TAKES_A_COMMAND = -1 };
+
+// Each is defined in the file of its name.
+extern const Verb run_verb, record_verb, serve_verb, replay_verb, compare_verb, info_verb,
+    check_verb;
+
+// Prints and frees `status`. Returns EXIT_BAD_INPUT, or EXIT_WELL if it is success.
+ExitStatus exit_for(Status *status);

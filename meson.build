@@ -1,0 +1,69 @@
+project(
+  'tpurr',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0',
+  default_options: [
+    'c_std=gnu11',
+    'buildtype=debugoptimized',
+    'b_ndebug=true',
+    'warning_level=2',
+  ],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DTPURR_VERSION="@0@"'.format(meson.project_version()),
+  # A fused multiply-add rounds once, so results would depend on the instruction set.
+  '-ffp-contract=off',
+  '-Wmissing-prototypes',
+  '-Wno-missing-field-initializers',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wvla',
+  language: 'c',
+)
+
+# Tables refer weakly to parts that are not written yet. Pull in those that are.
+foreach symbol : run_command('sh', '-c', 'grep -rhoP --include=*.c "^(const Kernel \\K\\w+|Status .\\K(simulator_open|remote_driver_open|program_check))" driver simulator; true', check: true).stdout().split()
+  add_project_link_arguments('-Wl,-u,' + symbol, language: 'c')
+endforeach
+
+root = include_directories('.')
+
+# How every folder's static library is built.
+internal = {
+  'gnu_symbol_visibility': 'hidden',
+  'implicit_include_directories': false,
+  'include_directories': root,
+  'pic': true,
+}
+
+libm = cc.find_library('m')
+threads = dependency('threads')
+jansson = dependency('jansson')
+popt = dependency('popt')
+protobuf_c = dependency('libprotobuf-c')
+xxhash = dependency('libxxhash')
+
+# Each folder depends only on those before it.
+subdir('base')
+subdir('proto')
+subdir('driver')
+subdir('recorder')
+subdir('simulator')
+subdir('replay')
+subdir('api')
+subdir('cli')
+
+# Declared here so that the command lands at the top of the build folder.
+tpurr = executable(
+  'tpurr',
+  cli_sources,
+  dependencies: [api, jansson, popt],
+)
+
+subdir('tests')
+subdir('bench')

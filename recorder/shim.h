@@ -1,0 +1,18 @@
+// A driver that wraps a driver and records all that passes between it and its doors.
+#pragma once
+
+#include "driver/driver.h"
+
+typedef struct ShimOptions {
+  const char *path;      // Of the trace to create.
+  bool overwrite;        // Otherwise an existing file is STATUS_ALREADY_EXISTS.
+  const char *back_end;  // The URI of the wrapped driver, to note in the trace.
+} ShimOptions;
+
+// On success the shim owns `inner`. A fault while recording is logged, and stops the recording but
+// not the driver. Destroying the shim marks the trace complete and closes it.
+MUST_USE Status *shim_create(Driver *inner, const ShimOptions *options, Driver **shim);
+
+// Marks the trace complete and closes it now, for a process that exits with its driver open. The
+// driver goes on, unrecorded. Returns the fault that stopped the recording, if any did.
+MUST_USE Status *shim_finish(Driver *shim);
