@@ -27,7 +27,7 @@ add_project_arguments(
 )
 
 # Tables refer weakly to parts that are not written yet. Pull in those that are.
-foreach symbol : run_command('sh', '-c', 'grep -rhoP --include=*.c "^(const Kernel \\K\\w+|Status .\\K(simulator_open|remote_driver_open|program_check))" driver simulator; true', check: true).stdout().split()
+foreach symbol : run_command('sh', '-c', 'grep -rhoP --include=*.c "^(const Kernel \\K\\w+|Status .\\K(simulator_open|remote_driver_open|program_check|mlir_read|hlo_read))" driver simulator; true', check: true).stdout().split()
   add_project_link_arguments('-Wl,-u,' + symbol, language: 'c')
 endforeach
 

@@ -1,0 +1,107 @@
+// One row for each custom call that we can run.
+#include "simulator/program/custom_call.h"
+
+#include <jansson.h>
+#include <string.h>
+
+typedef struct Target {
+  const char *name;
+  OpCode code;
+  // May be NULL. Replaces the op's attributes, or on failure leaves the op as it was.
+  Status *(*configure)(Op *op, CustomCallConfig config);
+} Target;
+
+// "lower,sort,iterations,tolerance". Sorted eigenvalues are right whether or not they are asked
+// for.
+static Status *configure_eigh(Op *op, CustomCallConfig config) {
+  const uint8_t *text = config.text.data;
+  if (config.text.size < 2 || (text[0] != '0' && text[0] != '1') || text[1] != ',') {
+    return status_new(STATUS_INVALID_ARGUMENT,
+                      "backend_config must begin with \"0,\" or \"1,\" to pick a triangle");
+  }
+  op->attributes = (OpAttributes){.triangle = {.lower = text[0] == '1'}};
+  return NULL;
+}
+
+static Status *configure_approx_top_k(Op *op, CustomCallConfig config) {
+  int64_t dimension = config.reduction_dim;
+  if (dimension < 0 && config.text.size) {
+    json_t *fields = json_loadb((const char *)config.text.data, config.text.size, 0, NULL);
+    const json_t *field = json_object_get(fields, "reduction_dim");
+    if (json_is_integer(field)) dimension = json_integer_value(field);
+    json_decref(fields);
+  }
+  if (dimension < 0) {
+    return status_new(STATUS_INVALID_ARGUMENT, "backend_config has no valid reduction_dim");
+  }
+  op->attributes = (OpAttributes){.dimension = dimension};
+  return NULL;
+}
+
+// The comparator that it may carry always picks the largest.
+static Status *configure_top_k(Op *op, UNUSED CustomCallConfig config) {
+  op->attributes = (OpAttributes){.largest = true};
+  op->regions = NULL;
+  op->region_count = 0;
+  return NULL;
+}
+
+static Status *configure_zeros(Op *op, UNUSED CustomCallConfig config) {
+  static const _Complex double zero;
+  op->attributes = (OpAttributes){.literal = {.data = &zero, .splat = true}};
+  return NULL;
+}
+
+static const Target targets[] = {
+    {"AllocateBuffer", OP_CONSTANT, configure_zeros},
+    {"ApproxTopK", OP_APPROX_TOP_K, configure_approx_top_k},
+    {"Eigh", OP_EIGH, configure_eigh},
+    {"LuDecomposition", OP_LU},
+    {"PartialReduce", OP_APPROX_TOP_K, configure_approx_top_k},
+    {"ProductOfElementaryHouseholderReflectors", OP_HOUSEHOLDER_PRODUCT},
+    {"Qr", OP_QR},
+    {"TopK", OP_TOP_K, configure_top_k},
+    // Hints on sharding, layout and placement.
+    {"InspectSharding", OP_IDENTITY},
+    {"LayoutConstraint", OP_IDENTITY},
+    {"MoveToDevice", OP_IDENTITY},
+    {"MoveToHost", OP_IDENTITY},
+    {"SPMDFullToShardShape", OP_IDENTITY},
+    {"SPMDShardToFullShape", OP_IDENTITY},
+    {"Sharding", OP_IDENTITY},
+    {"annotate_device_placement", OP_IDENTITY},
+    {"xla.sdy.FuncResultSharding", OP_IDENTITY},
+    {"xla.sdy.GlobalToLocalShape", OP_IDENTITY},
+    {"xla.sdy.LocalToGlobalShape", OP_IDENTITY},
+    {"xla.sdy.PropagationBarrier", OP_IDENTITY},
+    {"xla.sdy.ShardingGroup", OP_IDENTITY},
+};
+
+static bool keeps_shapes(const Op *op) {
+  if (op->operand_count != op->result_count) return false;
+  for (int i = 0; i < op->result_count; i++) {
+    if (!shape_equal(op->operands[i]->shape, op->results[i]->shape)) return false;
+  }
+  return true;
+}
+
+Status *custom_call_resolve(Op *op, CustomCallConfig config) {
+  const Target *target = NULL;
+  for (size_t i = 0; !target && i < COUNT_OF(targets); i++) {
+    if (strcmp(targets[i].name, op->attributes.opaque.name) == 0) target = &targets[i];
+  }
+  if (!target) return NULL;
+  if (target->code == OP_IDENTITY && op->result_count == 0) {
+    op->operands = NULL;
+    op->operand_count = 0;
+  }
+  // A hint that changes shapes cuts an array into shards, which takes several devices.
+  if (target->code == OP_IDENTITY && !keeps_shapes(op)) return NULL;
+  if (target->configure) {
+    TRY(target->configure(op, config));
+  } else {
+    op->attributes = (OpAttributes){};
+  }
+  op->code = target->code;
+  return NULL;
+}

@@ -1,0 +1,53 @@
+// Turns bytes into a checked program.
+#include "simulator/program/program.h"
+
+#include <stdlib.h>
+
+#include "simulator/program/hlo/reader.h"
+#include "simulator/program/mlir/reader.h"
+
+#pragma weak hlo_read
+#pragma weak mlir_read
+#pragma weak program_check
+
+typedef struct Source {
+  Program *program;
+  ProgramFormat format;
+  Bytes code;
+} Source;
+
+static Status *read_source(void *argument) {
+  const Source *source = argument;
+  switch (source->format) {
+    case PROGRAM_FORMAT__HLO_PROTO:
+    case PROGRAM_FORMAT__HLO_MODULE:
+      if (hlo_read) return hlo_read(source->program, source->format, source->code);
+      break;
+    case PROGRAM_FORMAT__MLIR:
+      if (mlir_read) return mlir_read(source->program, source->code);
+      break;
+    default: break;
+  }
+  return status_new(STATUS_INVALID_ARGUMENT, "%d is not a program format", source->format);
+}
+
+Status *program_read(ProgramFormat format, Bytes code, Program **program) {
+  *program = NULL;
+  Source source = {.program = calloc(1, sizeof(Program)), .format = format, .code = code};
+  if (!source.program) return status_out_of_memory();
+  Status *status = arena_guard(&source.program->arena, read_source, &source);
+  if (!status && program_check) status = program_check(source.program);
+  if (!status) {
+    *program = source.program;
+    return NULL;
+  }
+  if (source.program->name) status = status_wrap(status, "%s", source.program->name);
+  program_free(source.program);
+  return status;
+}
+
+void program_free(Program *program) {
+  if (!program) return;
+  arena_release(&program->arena);
+  free(program);
+}
