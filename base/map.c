@@ -53,6 +53,10 @@ size_t map_count(const Map *map) {
   return HASH_COUNT(map->items);
 }
 
+void *map_first(const Map *map) {
+  return map->items ? map->items->value : NULL;
+}
+
 void map_each(const Map *map, void (*visit)(void *context, void *value), void *context) {
   for (MapItem *item = map->items; item; item = item->hh.next) {
     visit(context, item->value);

@@ -23,6 +23,9 @@ void *map_remove(Map *map, const void *key, size_t key_size);
 
 size_t map_count(const Map *map);
 
+// The value that was added first, or NULL.
+void *map_first(const Map *map);
+
 // Visits the values in the order of insertion. `visit` must not change the map.
 void map_each(const Map *map, void (*visit)(void *context, void *value), void *context);
 

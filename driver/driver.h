@@ -1,7 +1,7 @@
 // The interface between doors and back ends: four unary calls, and streams of entries.
 //
 // Any thread may make any call. What entries mean is in proto/tpu_driver.proto; how they are
-// ordered is in driver/scheduler.h.
+// ordered is in driver/scheduler/scheduler.h.
 #pragma once
 
 #include "proto/message.h"

@@ -1,7 +1,7 @@
 driver = declare_dependency(
   link_with: static_library(
     'driver',
-    files(run_command('sh', '-c', 'ls *.c 2>/dev/null; true', check: true).stdout().split()),
+    files(run_command('sh', '-c', 'ls *.c scheduler/*.c 2>/dev/null; true', check: true).stdout().split()),
     dependencies: proto,
     kwargs: internal,
   ),

@@ -1,0 +1,224 @@
+// Handles: what they name, when they end, and whether their contents can be trusted.
+#include <stdlib.h>
+
+#include "base/arithmetic.h"
+#include "driver/scheduler/state.h"
+
+enum { TUPLE_MAX_LEAVES = 1 << 20 };
+
+static const char *kind_name(unsigned kinds) {
+  if (kinds & OBJECT_BUFFER) return "a buffer";
+  if (kinds & OBJECT_TUPLE) return "a tuple";
+  return kinds & OBJECT_PROGRAM ? "a compiled program" : "a loaded program";
+}
+
+static Resource *retain(Resource *resource) {
+  resource->references++;
+  return resource;
+}
+
+void resource_release(Backend *backend, Resource *resource) {
+  if (!resource || --resource->references > 0) return;
+  if (resource->object.value) {
+    backend->vtable->release(backend, resource->kind, resource->object.value);
+  }
+  resource_release(backend, resource->program);
+  status_free(resource->failure);
+  free(resource);
+}
+
+// The resource, or NULL. Fails the ticket if there is none, or if it is unfit for `role`.
+static Resource *look_up(Ticket *ticket, Role role, unsigned kinds, int64_t handle) {
+  Resource *resource = map_get_id(&ticket->client->resources, handle);
+  if (!resource) {
+    ticket_inherit(ticket, client_cause(ticket->client, handle));
+    ticket_fail(ticket, status_new(STATUS_NOT_FOUND,
+                                   "handle %" PRId64 " is unknown or has been freed", handle));
+    return NULL;
+  }
+  if (!(resource->kind & kinds)) {
+    ticket_fail(ticket, status_new(STATUS_INVALID_ARGUMENT, "handle %" PRId64 " is %s, not %s",
+                                   handle, kind_name(resource->kind), kind_name(kinds)));
+    return NULL;
+  }
+  if (role == ROLE_READ || (role != ROLE_FREE && !resource->created)) {
+    ticket_inherit(ticket, status_retain(resource->failure));
+  }
+  return resource;
+}
+
+// Adds a reference to the list.
+static void hold(Ticket *ticket, Objects *list, Resource *resource) {
+  if (!resource) return;
+  list->at = arena_grow(&ticket->task.arena, list->at, list->count, sizeof *list->at);
+  list->at[list->count++] = &retain(resource)->object;
+}
+
+static void hold_leaves(Ticket *ticket, Objects *list, Role role, Resource *resource) {
+  if (!resource || resource->kind != OBJECT_TUPLE) {
+    hold(ticket, list, resource);
+  } else if (list->count + resource->leaf_count > TUPLE_MAX_LEAVES) {
+    ticket_fail(ticket, status_new(STATUS_INVALID_ARGUMENT, "its tuples hold more than %d buffers",
+                                   TUPLE_MAX_LEAVES));
+  } else {
+    for (size_t i = 0; i < resource->leaf_count; i++) {
+      hold(ticket, list, look_up(ticket, role, OBJECT_BUFFER, resource->leaves[i]));
+    }
+  }
+}
+
+static void resolve_handle(Ticket *ticket, const References *field, int64_t handle) {
+  Task *task = &ticket->task;
+  Resource *resource = look_up(ticket, field->role, field->kinds, handle);
+  if (!resource) return;
+  switch (field->role) {
+    case ROLE_PROGRAM:
+      ticket->program = retain(resource);
+      task->program = &(resource->program ? resource->program : resource)->object;
+      break;
+    case ROLE_WRITE: hold_leaves(ticket, &task->writes, field->role, resource); break;
+    case ROLE_FREE:
+      hold(ticket, &task->frees, resource);
+      map_remove_id(&ticket->client->resources, handle);
+      resource->references--;  // The handle's. The task's remains.
+      break;
+    default: hold_leaves(ticket, &task->reads, field->role, resource); break;
+  }
+}
+
+static Status *check_core(const Ticket *ticket, int64_t core) {
+  int count = ticket_scheduler(ticket)->backend->core_count;
+  if (core >= 0 && core < count) return NULL;
+  return status_new(STATUS_NOT_FOUND, "there is no core %" PRId64 "; the cores are 0 to %d", core,
+                    count - 1);
+}
+
+static Status *check_on_core(Object *const *objects, size_t count, int core) {
+  for (size_t i = 0; i < count; i++) {
+    if (objects[i]->core == core) continue;
+    return status_new(STATUS_INVALID_ARGUMENT, "buffer %" PRId64 " is on core %d, not on core %d",
+                      objects[i]->handle, objects[i]->core, core);
+  }
+  return NULL;
+}
+
+static Status *check_launch(const Ticket *ticket) {
+  const LaunchRequest *launch = ticket->task.entry->launch;
+  size_t cores = launch->n_core_id;
+  if (cores == 0 || launch->n_input_handle % cores || launch->output_count % (int64_t)cores ||
+      launch->output_count != ticket->ids.count - 1) {
+    return status_new(STATUS_INVALID_ARGUMENT,
+                      "%zu inputs and %" PRId64
+                      " outputs (at most %d) do not divide among %zu cores",
+                      launch->n_input_handle, launch->output_count, LAUNCH_MAX_OUTPUTS, cores);
+  }
+  size_t each = launch->n_input_handle / cores;
+  for (size_t i = 0; i < cores; i++) {
+    TRY(check_core(ticket, launch->core_id[i]));
+    if (each) TRY(check_on_core(ticket->task.reads.at + i * each, each, launch->core_id[i]));
+  }
+  return NULL;
+}
+
+static Status *check_placement(const Ticket *ticket) {
+  const Task *task = &ticket->task;
+  int core = entry_core(task->entry);
+  switch (task->kind) {
+    case ENTRY_UNKNOWN:
+      return status_new(STATUS_INVALID_ARGUMENT, "the entry's request is missing or malformed");
+    case ENTRY_LAUNCH: return check_launch(ticket);
+    case ENTRY_EXECUTE:
+      TRY(check_on_core(task->reads.at, task->reads.count, ticket->program->object.core));
+      return check_on_core(task->writes.at, task->writes.count, ticket->program->object.core);
+    case ENTRY_ALLOC:
+    case ENTRY_ALLOC_TUPLE:
+    case ENTRY_LOAD:
+    case ENTRY_MEMORY_STATS:
+      TRY(check_core(ticket, core));
+      return check_on_core(task->reads.at, task->reads.count, core);
+    default: return NULL;
+  }
+}
+
+static void create(Ticket *ticket, int64_t handle, int core) {
+  Task *task = &ticket->task;
+  size_t leaf_count = task->kind == ENTRY_ALLOC_TUPLE ? task->reads.count : 0;
+  Resource *resource = malloc(sizeof *resource + leaf_count * sizeof(int64_t));
+  if (!resource || !map_put_id(&ticket->client->resources, handle, resource)) {
+    free(resource);
+    arena_escape(&task->arena);
+  }
+  *resource = (Resource){
+      .object = {.handle = handle, .core = core},
+      .kind = entry_table[task->kind].creates,
+      .references = 1,
+      .failure = status_out_of_memory(),  // Unless the task gets as far as holding it.
+      .leaf_count = leaf_count,
+  };
+  for (size_t i = 0; i < leaf_count; i++) {
+    resource->leaves[i] = task->reads.at[i]->handle;
+  }
+  if (task->kind == ENTRY_COMPILE) {
+    resource->replica_count = max_i64(task->entry->compile->num_replicas, 1);
+  }
+  if (task->kind == ENTRY_LOAD && ticket->program) resource->program = retain(ticket->program);
+  hold(ticket, &task->creates, resource);
+}
+
+// Handles are created even by an entry that fails, so that they can be freed like any other.
+static void create_all(Ticket *ticket) {
+  const RequestEntry *entry = ticket->task.entry;
+  IdRange handles = entry_created_handles(entry);
+  bool spread = ticket->task.kind == ENTRY_LAUNCH && !ticket->task.status;
+  for (int64_t i = 0; i < handles.count; i++) {
+    int core = entry_core(entry);
+    if (spread) core = entry->launch->core_id[i * entry->launch->n_core_id / handles.count];
+    create(ticket, handles.first + i, core);
+  }
+}
+
+static Status *resolve(void *argument) {
+  Ticket *ticket = argument;
+  for (size_t i = 0; i < ticket->field_count; i++) {
+    const References *field = &ticket->fields[i];
+    for (size_t j = 0; field->kinds && j < field->count; j++) {
+      resolve_handle(ticket, field, field->ids[j]);
+    }
+  }
+  if (!ticket->task.status) ticket_fail(ticket, check_placement(ticket));
+  create_all(ticket);
+  return NULL;
+}
+
+void resources_resolve(Ticket *ticket) {
+  ticket_fail(ticket, arena_guard(&ticket->task.arena, resolve, ticket));
+}
+
+static void settle(Object *object, Status *cause) {
+  Resource *resource = (Resource *)object;
+  status_free(resource->failure);
+  resource->failure = status_retain(cause);
+}
+
+void resources_settle(const Ticket *ticket, Status *cause) {
+  const Task *task = &ticket->task;
+  for (size_t i = 0; i < task->creates.count; i++) {
+    settle(task->creates.at[i], cause);
+    ((Resource *)task->creates.at[i])->created = !cause;
+  }
+  for (size_t i = 0; i < task->writes.count; i++) {
+    if (((Resource *)task->writes.at[i])->created) settle(task->writes.at[i], cause);
+  }
+}
+
+void resources_release(Ticket *ticket) {
+  Backend *backend = ticket_scheduler(ticket)->backend;
+  const Task *task = &ticket->task;
+  const Objects lists[] = {task->reads, task->writes, task->frees, task->creates};
+  for (size_t i = 0; i < COUNT_OF(lists); i++) {
+    for (size_t j = 0; j < lists[i].count; j++) {
+      resource_release(backend, (Resource *)lists[i].at[j]);
+    }
+  }
+  resource_release(backend, ticket->program);
+}

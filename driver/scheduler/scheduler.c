@@ -1,0 +1,103 @@
+// The driver's entry points: streams, and entries arriving on them.
+#include <stdlib.h>
+
+#include "driver/scheduler/state.h"
+
+static Status *open_stream(Driver *driver, Listener listener, Stream **stream) {
+  Queue *queue = malloc(sizeof *queue);
+  if (!queue) return status_out_of_memory();
+  *queue = (Queue){.stream = {driver}, .listener = listener};
+  *stream = &queue->stream;
+  return NULL;
+}
+
+static void close_stream(Stream *stream) {
+  Scheduler *scheduler = (Scheduler *)stream->driver;
+  Queue *queue = (Queue *)stream;
+  pthread_mutex_lock(&scheduler->mutex);
+  while (queue->unanswered > 0) {
+    pthread_cond_wait(&scheduler->changed, &scheduler->mutex);
+  }
+  pthread_mutex_unlock(&scheduler->mutex);
+  free(queue);
+}
+
+static Ticket *ticket_new(Queue *queue, const RequestEntry *entry) {
+  Ticket *ticket = malloc(sizeof *ticket);
+  if (!ticket) return NULL;
+  IdRange created = entry_created_handles(entry);
+  *ticket = (Ticket){
+      .task = {.entry = entry, .kind = entry_kind(entry), .response = STREAM_RESPONSE__ENTRY__INIT},
+      .queue = queue,
+      .ids = {entry->operation_id, 1 + (created.first == entry->operation_id ? 0 : created.count)},
+  };
+  ticket->field_count = entry_references(entry, ticket->fields);
+  return ticket;
+}
+
+static void enqueue(Scheduler *scheduler, Ticket *ticket, ReadyList *ready) {
+  Queue *queue = ticket->queue;
+  queue->unanswered++;
+  client_admit(scheduler, ticket);
+  if (ticket->task.kind == ENTRY_HOST_EXCHANGE) {
+    ticket_begin(ticket, ready);
+    pthread_cond_broadcast(&scheduler->changed);
+  } else if (queue->first) {
+    queue->last = queue->last->behind = ticket;
+  } else {
+    queue->first = queue->last = ticket;
+    ticket_begin(ticket, ready);
+  }
+}
+
+static void submit(Stream *stream, const StreamRequest *request, UNUSED Bytes wire) {
+  Scheduler *scheduler = (Scheduler *)stream->driver;
+  Queue *queue = (Queue *)stream;
+  ReadyList ready = {0};
+  pthread_mutex_lock(&scheduler->mutex);
+  for (size_t i = 0; i < request->n_entry; i++) {
+    Ticket *ticket = ticket_new(queue, request->entry[i]);
+    if (ticket) {
+      enqueue(scheduler, ticket, &ready);
+      continue;
+    }
+    pthread_mutex_unlock(&scheduler->mutex);
+    listener_answer(queue->listener, request->entry[i]->operation_id, status_out_of_memory(), NULL);
+    pthread_mutex_lock(&scheduler->mutex);
+  }
+  pthread_mutex_unlock(&scheduler->mutex);
+  tickets_run(&ready);
+}
+
+static void destroy(Driver *driver) {
+  Scheduler *scheduler = (Scheduler *)driver;
+  watchdog_stop(scheduler);
+  clients_close_all(scheduler);
+  scheduler->backend->vtable->destroy(scheduler->backend);
+  free(scheduler);
+}
+
+Status *scheduler_create(Backend *backend, int64_t patience, Driver **driver) {
+  static const DriverVtable vtable = {
+      .call = scheduler_call,
+      .open_stream = open_stream,
+      .submit = submit,
+      .close_stream = close_stream,
+      .destroy = destroy,
+  };
+  Scheduler *scheduler = malloc(sizeof *scheduler);
+  if (!scheduler) {
+    backend->vtable->destroy(backend);
+    return status_out_of_memory();
+  }
+  *scheduler = (Scheduler){
+      .driver = {&vtable},
+      .backend = backend,
+      .mutex = PTHREAD_MUTEX_INITIALIZER,
+      .changed = PTHREAD_COND_INITIALIZER,
+      .patience = patience,
+      .watchdog_needed = PTHREAD_COND_INITIALIZER,
+  };
+  *driver = &scheduler->driver;
+  return NULL;
+}
