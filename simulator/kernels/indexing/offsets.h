@@ -1,0 +1,46 @@
+// Lists of element offsets, and copies that follow them. Any thread may call these.
+#pragma once
+
+#include "driver/shape.h"
+
+// Kernels list this many offsets at a time: few enough for the stack and the nearest cache.
+enum { OFFSET_BATCH = 512 };
+
+// The offsets that nested loops visit. A zeroed Walk visits offset 0 alone.
+typedef struct Walk {
+  int rank;
+  int64_t sizes[SHAPE_MAX_RANK];
+  int64_t strides[SHAPE_MAX_RANK];
+} Walk;
+
+// Adds a loop inside the others.
+void walk_add(Walk *walk, int64_t size, int64_t stride);
+
+// Lists `count` offsets, starting with the one visited after `first` others.
+void walk_list(const Walk *walk, int64_t first, int64_t count, int64_t *offsets);
+
+// Copies `count` runs of `length` elements of `width` bytes, in order. A NULL list of offsets means
+// that the runs on that side follow one another. Target and source do not overlap.
+void copy_runs(size_t width, int64_t length, int64_t count, void *target,
+               const int64_t *target_offsets, const void *source, const int64_t *source_offsets);
+
+// Sets `count` elements of `width` bytes to `value`.
+void fill_elements(size_t width, int64_t count, void *target, const void *value);
+
+static inline void *element_at(ElementType type, const void *elements, int64_t offset) {
+  return (char *)elements + offset * (int64_t)type_bytes(type);
+}
+
+// An element of an array of any integer type. Those too large for the result become its largest.
+static inline int64_t index_at(ElementType type, const void *indices, int64_t offset) {
+  switch (type) {
+    case TYPE_S32: return ((const int32_t *)indices)[offset];
+    case TYPE_U32: return ((const uint32_t *)indices)[offset];
+    case TYPE_S64: return ((const int64_t *)indices)[offset];
+    case TYPE_U64: {
+      int64_t index = ((const int64_t *)indices)[offset];
+      return index < 0 ? INT64_MAX : index;
+    }
+    default: return element_as_integer(type, element_at(type, indices, offset), 0);
+  }
+}
