@@ -41,8 +41,11 @@ void client_admit(Scheduler *scheduler, Ticket *ticket) {
                            ticket->ids.first, id, closed ? "is closed" : "was never opened"));
     return;
   }
-  ticket_fail(ticket, check_arrival(client, ticket->ids));
-  if (ticket->task.status) return;
+  Status *refusal = check_arrival(client, ticket->ids);
+  if (refusal) {
+    ticket_fail(ticket, refusal);
+    return;
+  }
   id_set_add(&client->received, ticket->ids);
   client->ticket_count++;
   client->active_tick = scheduler->tick;

@@ -124,8 +124,6 @@ static Status *check_placement(const Ticket *ticket) {
   const Task *task = &ticket->task;
   int core = entry_core(task->entry);
   switch (task->kind) {
-    case ENTRY_UNKNOWN:
-      return status_new(STATUS_INVALID_ARGUMENT, "the entry's request is missing or malformed");
     case ENTRY_LAUNCH: return check_launch(ticket);
     case ENTRY_EXECUTE:
       TRY(check_on_core(task->reads.at, task->reads.count, ticket->program->object.core));

@@ -38,6 +38,11 @@ static Ticket *ticket_new(Queue *queue, const RequestEntry *entry) {
 static void enqueue(Scheduler *scheduler, Ticket *ticket, ReadyList *ready) {
   Queue *queue = ticket->queue;
   queue->unanswered++;
+  if (ticket->task.kind == ENTRY_UNKNOWN) {
+    const char *cause = ticket->task.entry->malformed;
+    ticket_fail(ticket, status_new(STATUS_INVALID_ARGUMENT, "%s",
+                                   cause ? cause : "it holds no request that this driver knows"));
+  }
   client_admit(scheduler, ticket);
   if (ticket->task.kind == ENTRY_HOST_EXCHANGE) {
     ticket_begin(ticket, ready);

@@ -133,8 +133,8 @@ static void retire(Ticket *ticket, Status *cause, ReadyList *ready) {
 static void finish_one(Ticket *ticket, ReadyList *ready) {
   Scheduler *scheduler = ticket_scheduler(ticket);
   Task *task = &ticket->task;
-  if (!ticket->inherited)
-    task->status = status_wrap(task->status, "%s", entry_table[task->kind].name);
+  const char *name = task->kind == ENTRY_UNKNOWN ? "malformed entry" : entry_table[task->kind].name;
+  if (!ticket->inherited) task->status = status_wrap(task->status, "%s", name);
   Status *cause = ticket_cause(ticket);
   pthread_mutex_lock(&scheduler->mutex);
   resources_settle(ticket, cause);
