@@ -1,0 +1,18 @@
+program_sources += files(
+  'attribute.c',
+  'container.c',
+  'cursor.c',
+  'digest.c',
+  'location.c',
+  'lower.c',
+  'lower_attributes.c',
+  'lower_deprecated.c',
+  'lower_devices.c',
+  'lower_dynamic.c',
+  'lower_module.c',
+  'lower_structure.c',
+  'operation.c',
+  'property.c',
+  'reader.c',
+  'type.c',
+)

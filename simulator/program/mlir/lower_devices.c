@@ -1,0 +1,117 @@
+// Lowers ops that involve other devices or the host.
+#include "simulator/program/mlir/lower.h"
+
+// Each row of the tensor is a group; shorter groups are padded with -1.
+static void read_groups(Site *site, MlirAttribute *tensor, const char *name, Collective *into) {
+  Ints members = mlir_ints(site->file, tensor, name);
+  Shape shape = tensor->type->shape;
+  if (members.count == 0) return;
+  if (shape.rank != 2) INVALID(site, "%s must have two dimensions", name);
+  Ints *groups = ARENA_ARRAY(site->arena, Ints, shape.dims[0]);
+  for (int i = 0; i < shape.dims[0]; i++) {
+    Ints *group = &groups[i];
+    *group = (Ints){members.at + i * shape.dims[1], (int)shape.dims[1]};
+    while (group->count && group->at[group->count - 1] == -1) {
+      group->count--;
+    }
+  }
+  into->groups = groups;
+  into->group_count = (int)shape.dims[0];
+}
+
+// With a channel, these three number partitions within each replica. If a replica has only one, it
+// talks to itself.
+static bool stays_on_its_device(Site *site, const Op *op) {
+  bool by_partition = op->code == OP_ALL_TO_ALL || op->code == OP_COLLECTIVE_PERMUTE ||
+                      op->code == OP_COLLECTIVE_BROADCAST;
+  if (!by_partition || site->lowering->has_several_devices) return false;
+  if (site_integer(site, "channel_id") <= 0) return false;
+  const Collective *collective = &op->attributes.collective;
+  for (int i = 0; i < collective->group_count; i++) {
+    for (int j = 0; j < collective->groups[i].count; j++) {
+      if (collective->groups[i].at[j] != 0) INVALID(site, "the program has only partition 0");
+    }
+  }
+  return collective->group_count > 0 || op->code != OP_COLLECTIVE_PERMUTE;
+}
+
+void lower_collective_attributes(Site *site, Op *op) {
+  const Lowering *lowering = site->lowering;
+  Collective *collective = &op->attributes.collective;
+  if (op->code == OP_ALL_GATHER)
+    collective->concat_dimension = site_integer(site, "all_gather_dim");
+  if (op->code == OP_REDUCE_SCATTER) {
+    collective->split_dimension = site_integer(site, "scatter_dimension");
+  }
+  if (op->code == OP_ALL_TO_ALL) {
+    collective->split_dimension = site_integer(site, "split_dimension");
+    collective->concat_dimension = site_integer(site, "concat_dimension");
+    if (collective->split_dimension < 0) INVALID(site, "split_dimension is negative");
+  }
+  const char *name = op->code == OP_COLLECTIVE_PERMUTE ? "source_target_pairs" : "replica_groups";
+  MlirAttribute *groups = site_attribute(site, name);
+  bool by_mesh_axes = groups && groups->kind == MLIR_RECORD;
+  if (!by_mesh_axes) read_groups(site, groups, name, collective);
+
+  if (by_mesh_axes && (lowering->has_several_devices || lowering->replica_count > 1)) {
+    site_make_opaque(site, op, OP_UNKNOWN, "a collective over the axes of a mesh");
+  } else if (site_attribute(site, "has_dynamic_root") && site_integer(site, "has_dynamic_root")) {
+    site_make_opaque(site, op, OP_UNKNOWN, "collective_broadcast with a dynamic root");
+  } else if (stays_on_its_device(site, op)) {
+    op->code = OP_IDENTITY;
+    op->attributes = (OpAttributes){};
+  }
+}
+
+// An op that only steers the partitioner. Newer ones give their operand back.
+void lower_hint(Site *site) {
+  if (site->source->result_count) lower_alias(site);
+}
+
+void lower_manual_computation(Site *site) {
+  Op *op = site_emit(site, OP_CALL);
+  site_emit_regions(site, op);
+  if (site->lowering->has_several_devices) {
+    site_make_opaque(site, op, OP_UNKNOWN,
+                     "shard_map or pmap (programs over several devices are not supported)");
+  }
+}
+
+// Whether a send or recv is with the host. If not, it is lowered to an op that cannot be run.
+static bool is_host_transfer(Site *site, const char *name) {
+  if (site_integer(site, "is_host_transfer")) return true;
+  site_make_opaque(site, site_emit(site, OP_UNKNOWN), OP_UNKNOWN, name);
+  return false;
+}
+
+// The arrays go one after another, on the same channel.
+void lower_send(Site *site) {
+  if (!is_host_transfer(site, "send between devices")) return;
+  int count = 0;
+  Value **operands = site_operands(site, &count);
+  if (count == 0) INVALID(site, "it takes a token");
+  Value **token = &operands[count - 1];
+  for (int i = 0; i < count - 1; i++) {
+    Op *op = site_step(site, OP_SEND_TO_HOST, (Value *[]){operands[i], *token}, 2, (*token)->shape);
+    op->attributes.channel = site_integer(site, "channel_id");
+    *token = op->results[0];
+  }
+  site_define(site, token, 1);
+}
+
+void lower_receive(Site *site) {
+  if (!is_host_transfer(site, "recv between devices")) return;
+  int count = 0;
+  const Shape *shapes = site_result_shapes(site, &count);
+  if (count == 0) INVALID(site, "it gives a token");
+  Value **results = ARENA_ARRAY(&site->file->scratch.arena, Value *, count);
+  Value **token = &results[count - 1];
+  *token = site_operand(site, 0);
+  for (int i = 0; i < count - 1; i++) {
+    Op *op = site_step(site, OP_RECEIVE_FROM_HOST, token, 1, shapes[i]);
+    op->attributes.channel = site_integer(site, "channel_id");
+    results[i] = op->results[0];
+    *token = op_add_result(site->arena, site->region, op, (Shape){.type = TYPE_TOKEN});
+  }
+  site_define(site, results, count);
+}
