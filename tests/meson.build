@@ -21,7 +21,7 @@ suites = {
 
 support = static_library(
   'support',
-  files(run_command('sh', '-c', 'ls support/*.c | grep -v thread_san; true', check: true).stdout().split()),
+  files(run_command('sh', '-c', 'ls support/*.c | grep -v sanitizers; true', check: true).stdout().split()),
   dependencies: [simulator, criterion],
   kwargs: internal,
 )
@@ -36,7 +36,7 @@ foreach folder, suite : suites
     name,
     executable(
       name,
-      sources,
+      sources + files('support/sanitizers.c'),
       link_with: support,
       dependencies: [suite['tests'], criterion, jansson],
       build_by_default: false,
