@@ -2,12 +2,9 @@
 #pragma once
 
 #include "driver/driver.h"
+#include "recorder/store.h"
 
-typedef struct ShimOptions {
-  const char *path;      // Of the trace to create.
-  bool overwrite;        // Otherwise an existing file is STATUS_ALREADY_EXISTS.
-  const char *back_end;  // The URI of the wrapped driver, to note in the trace.
-} ShimOptions;
+typedef TraceOptions ShimOptions;
 
 // On success the shim owns `inner`. A fault while recording is logged, and stops the recording but
 // not the driver. Destroying the shim marks the trace complete and closes it.

@@ -1,0 +1,254 @@
+// Creates a trace file, and inserts into its tables.
+#include "recorder/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "recorder/database.h"
+
+// How long the end of a recording waits for those who are reading it.
+enum { READER_PATIENCE_MS = 1000 };
+
+struct Store {
+  int descriptor;  // Holds the lock that says that the file is being recorded.
+  sqlite3 *database;
+  sqlite3_stmt *put_row[TABLE_COUNT];
+  sqlite3_stmt *put_entries;
+  sqlite3_stmt *find_chunk;
+  sqlite3_stmt *put_chunk;
+  sqlite3_stmt *note;
+  int64_t row_count[TABLE_COUNT];
+  uint8_t compressed[CHUNK_SIZE];
+};
+
+// A crash leaves these beside a trace, and SQLite would apply them to the next one of its name.
+static void remove_side_files(const char *path) {
+  static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
+  for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+    char name[PATH_MAX];
+    if (snprintf(name, sizeof name, "%s%s", path, suffixes[i]) < PATH_MAX) unlink(name);
+  }
+}
+
+static bool is_being_recorded(const char *path) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  bool locked = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  close(descriptor);
+  return locked;
+}
+
+static Status *make_way(const char *path, bool overwrite) {
+  struct stat file;
+  if (lstat(path, &file) != 0) return NULL;
+  if (stat(path, &file) == 0 && !S_ISREG(file.st_mode)) {
+    return status_new(STATUS_INVALID_ARGUMENT, "it is not a regular file; name a file to create");
+  }
+  if (!overwrite) {
+    return status_new(STATUS_ALREADY_EXISTS, "the file exists; overwrite it with --force");
+  }
+  if (is_being_recorded(path)) {
+    return status_new(STATUS_FAILED_PRECONDITION,
+                      "another recording is writing to it; choose another name");
+  }
+  return unlink(path) == 0 ? NULL : status_from_errno("remove the old file");
+}
+
+static Status *prepare_insert(Store *store, const Table *table, int rows, sqlite3_stmt **insert) {
+  // With OR FAIL, an insert of several rows keeps no journal of its own.
+  sqlite3_str *sql = sqlite3_str_new(NULL);
+  sqlite3_str_appendf(sql, "INSERT OR %s INTO %s VALUES ", rows == 1 ? "REPLACE" : "FAIL",
+                      table->name);
+  for (int row = 0; row < rows; row++) {
+    sqlite3_str_appendall(sql, row ? ",(?" : "(?");
+    for (int i = 0; i < table->column_count; i++) {
+      sqlite3_str_appendall(sql, ",?");
+    }
+    sqlite3_str_appendall(sql, ")");
+  }
+  return database_prepare_built(store->database, sql, insert);
+}
+
+static Status *prepare_statements(Store *store) {
+  sqlite3 *database = store->database;
+  for (TableId table = 0; table < TABLE_COUNT; table++) {
+    TRY(prepare_insert(store, &trace_tables[table], 1, &store->put_row[table]));
+  }
+  TRY(prepare_insert(store, &trace_tables[TABLE_ENTRIES], STORE_BATCH_SIZE, &store->put_entries));
+  TRY(database_prepare(database, "SELECT 1 FROM chunks WHERE hash = ?", &store->find_chunk));
+  TRY(database_prepare(database, "INSERT OR FAIL INTO chunks VALUES (?, ?, ?, ?)",
+                       &store->put_chunk));
+  return database_prepare(database, "REPLACE INTO meta VALUES (?, ?)", &store->note);
+}
+
+static Status *open_database(Store *store, const char *path) {
+  // SQLite gives special meanings to some names, but to no absolute path.
+  char absolute[PATH_MAX];
+  if (!realpath(path, absolute)) return status_from_errno("find the file");
+  if (sqlite3_open_v2(absolute, &store->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                      NULL) != SQLITE_OK) {
+    return database_error(store->database);
+  }
+  // The log lets others read during a recording. Emptying it at each commit means that after a
+  // crash the main file alone holds almost everything.
+  char settings[256];
+  snprintf(settings, sizeof settings,
+           "PRAGMA page_size = %d; PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF;"
+           "PRAGMA journal_mode = OFF; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1;"
+           "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d",
+           TRACE_PAGE_SIZE, TRACE_APPLICATION_ID, TRACE_VERSION);
+  TRY(database_run(store->database, settings));
+  TRY(database_run(store->database, trace_schema));
+  return prepare_statements(store);
+}
+
+static Status *note_origin(Store *store, const TraceOptions *options, int64_t start_wall) {
+  char job[48];
+  snprintf(job, sizeof job, "%llx-%x", (unsigned long long)start_wall, (unsigned)getpid());
+  TRY(store_note_text(store, "tpurr_version", TPURR_VERSION));
+  TRY(store_note_text(store, "back_end", options->back_end));
+  TRY(store_note_text(store, "job", options->job ? options->job : job));
+  TRY(store_note_integer(store, "process_index", options->process_index));
+  TRY(store_note_integer(store, "process_count",
+                         options->process_count ? options->process_count : 1));
+  TRY(store_note_integer(store, "start_wall_ns", start_wall));
+  TRY(store_note_text(store, "payloads", "full"));
+  TRY(store_note_integer(store, "complete", false));
+  TRY(store_note_text(store, "end_reason", "the recording was cut short, or is still going on"));
+  return store_commit(store);
+}
+
+static void store_free(Store *store) {
+  // Closing any descriptor of a file drops SQLite's locks on it, so the database goes first.
+  database_close(store->database);
+  flock(store->descriptor, LOCK_UN);  // A forked child may share the descriptor.
+  close(store->descriptor);
+  free(store);
+}
+
+Status *store_create(const TraceOptions *options, int64_t start_wall, Store **store) {
+  TRY(make_way(options->path, options->overwrite));
+  Store *created = calloc(1, sizeof *created);
+  if (!created) return status_out_of_memory();
+  created->descriptor = open(options->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (created->descriptor < 0) {
+    Status *status = status_from_errno("create the file");
+    free(created);
+    return status;
+  }
+  flock(created->descriptor, LOCK_EX | LOCK_NB);
+  remove_side_files(options->path);
+  Status *status = open_database(created, options->path);
+  if (!status) status = note_origin(created, options, start_wall);
+  if (status) {
+    store_free(created);
+    remove_side_files(options->path);
+    unlink(options->path);
+    return status;
+  }
+  *store = created;
+  return NULL;
+}
+
+static Status *put_row(Store *store, TableId table, const void *row) {
+  statement_bind_row(store->put_row[table], 1, &trace_tables[table], row);
+  return statement_run(store->put_row[table]);
+}
+
+Status *store_put_entries(Store *store, const EntryRow *const *rows, size_t count) {
+  const Table *table = &trace_tables[TABLE_ENTRIES];
+  store->row_count[TABLE_ENTRIES] += count;
+  if (count != STORE_BATCH_SIZE) {
+    for (size_t i = 0; i < count; i++) {
+      TRY(put_row(store, TABLE_ENTRIES, rows[i]));
+    }
+    return NULL;
+  }
+  for (int i = 0; i < STORE_BATCH_SIZE; i++) {
+    statement_bind_row(store->put_entries, 1 + i * (table->column_count + 1), table, rows[i]);
+  }
+  return statement_run(store->put_entries);
+}
+
+Status *store_replace_entry(Store *store, const EntryRow *row) {
+  return put_row(store, TABLE_ENTRIES, row);
+}
+
+Status *store_put_call(Store *store, const CallRow *row) {
+  store->row_count[TABLE_CALLS]++;
+  return put_row(store, TABLE_CALLS, row);
+}
+
+Status *store_put_wire(Store *store, const WireRow *row) {
+  store->row_count[TABLE_WIRES]++;
+  return put_row(store, TABLE_WIRES, row);
+}
+
+Status *store_put_chunk(Store *store, const uint8_t hash[HASH_SIZE], Bytes chunk) {
+  bool found = false;
+  sqlite3_bind_blob(store->find_chunk, 1, hash, HASH_SIZE, SQLITE_STATIC);
+  TRY(statement_step(store->find_chunk, &found));
+  sqlite3_reset(store->find_chunk);
+  if (found) return NULL;
+  Bytes compressed = chunk_compress(chunk, store->compressed);
+  Bytes stored = compressed.data ? compressed : chunk;
+  sqlite3_stmt *put = store->put_chunk;
+  sqlite3_bind_blob(put, 1, hash, HASH_SIZE, SQLITE_STATIC);
+  sqlite3_bind_int64(put, 2, chunk.size);
+  sqlite3_bind_text(put, 3, compressed.data ? CODEC_LZ4 : CODEC_RAW, -1, SQLITE_STATIC);
+  sqlite3_bind_blob64(put, 4, stored.data, stored.size, SQLITE_STATIC);
+  return statement_run(put);
+}
+
+static Status *note_bound_value(Store *store, const char *key) {
+  sqlite3_bind_text(store->note, 1, key, -1, SQLITE_STATIC);
+  return statement_run(store->note);
+}
+
+Status *store_note_text(Store *store, const char *key, const char *text) {
+  sqlite3_bind_text(store->note, 2, text, -1, SQLITE_STATIC);
+  return note_bound_value(store, key);
+}
+
+Status *store_note_integer(Store *store, const char *key, int64_t value) {
+  sqlite3_bind_int64(store->note, 2, value);
+  return note_bound_value(store, key);
+}
+
+Status *store_note_blob(Store *store, const char *key, Bytes blob) {
+  sqlite3_bind_blob64(store->note, 2, blob.data, blob.size, SQLITE_STATIC);
+  return note_bound_value(store, key);
+}
+
+Status *store_commit(Store *store) {
+  for (TableId table = 0; table < TABLE_COUNT; table++) {
+    TRY(store_note_integer(store, trace_tables[table].name, store->row_count[table]));
+  }
+  return database_run(store->database, "COMMIT; BEGIN");
+}
+
+static Status *mark_complete(Store *store) {
+  TRY(store_note_integer(store, "complete", true));
+  TRY(store_note_text(store, "end_reason", "the recording finished"));
+  return store_commit(store);
+}
+
+Status *store_close(Store *store, const Status *fault) {
+  Status *status = fault ? NULL : mark_complete(store);
+  status_free(database_run(store->database, "ROLLBACK"));
+  // The trace is valid without either of these, and a full disk or a reader may prevent them.
+  if (fault || status) {
+    status_free(store_note_text(store, "end_reason", status_message(fault ? fault : status)));
+  }
+  sqlite3_busy_timeout(store->database, READER_PATIENCE_MS);
+  status_free(database_run(store->database, "PRAGMA journal_mode = OFF"));
+  store_free(store);
+  return status;
+}
