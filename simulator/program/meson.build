@@ -1,7 +1,30 @@
-program_sources = files('custom_call.c', 'expand.c', 'ir.c', 'op_name.c', 'program.c')
+program_sources = files(
+  'check.c',
+  'check_collective.c',
+  'check_control.c',
+  'check_elementwise.c',
+  'check_expect.c',
+  'check_indexing.c',
+  'check_matrix.c',
+  'check_movement.c',
+  'check_reduction.c',
+  'cost.c',
+  'custom_call.c',
+  'expand.c',
+  'fingerprint.c',
+  'ir.c',
+  'op_name.c',
+  'program.c',
+  'region_order.c',
+)
 subdir('mlir')
 
 program = declare_dependency(
-  link_with: static_library('program', program_sources, dependencies: [driver, jansson, xxhash], kwargs: internal),
+  link_with: static_library(
+    'program',
+    program_sources,
+    dependencies: [driver, jansson, xxhash],
+    kwargs: internal,
+  ),
   dependencies: driver,
 )

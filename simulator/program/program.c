@@ -8,7 +8,6 @@
 
 #pragma weak hlo_read
 #pragma weak mlir_read
-#pragma weak program_check
 
 typedef struct Source {
   Program *program;
@@ -36,7 +35,7 @@ Status *program_read(ProgramFormat format, Bytes code, Program **program) {
   Source source = {.program = calloc(1, sizeof(Program)), .format = format, .code = code};
   if (!source.program) return status_out_of_memory();
   Status *status = arena_guard(&source.program->arena, read_source, &source);
-  if (!status && program_check) status = program_check(source.program);
+  if (!status) status = program_check(source.program);
   if (!status) {
     *program = source.program;
     return NULL;
