@@ -1,0 +1,98 @@
+// tpurr serve: a CloudTpuDriver server in front of any back end, which may also record.
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "api/schemes.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "cli/verb.h"
+#include "driver/grpc/server.h"
+#include "recorder/shim.h"
+
+#define DEFAULT_ADDRESS "127.0.0.1:8470"
+
+// How long a back end has to cancel its work once a signal has come.
+#define SHUTDOWN_TIME (3 * SECOND)
+
+static const char *address;
+static const char *uri;
+static const char *trace_path;
+static int force;
+
+static const struct poptOption options[] = {
+    {"listen", 0, POPT_ARG_STRING, &address, 0,
+     "where to listen; port 0 picks one (default: " DEFAULT_ADDRESS ")", "HOST:PORT"},
+    {"on", 0, POPT_ARG_STRING, &uri, 0, "the back end (default: " DEFAULT_URI ")", "URI"},
+    {"record", 0, POPT_ARG_STRING, &trace_path, 0, "record all traffic", "TRACE"},
+    {"force", 0, POPT_ARG_NONE, &force, 0, "overwrite the trace if it exists", NULL},
+    POPT_TABLEEND,
+};
+
+static Status *open_back_end(Driver **driver) {
+  ShimOptions shim = {.path = trace_path, .overwrite = force, .back_end = uri ? uri : DEFAULT_URI};
+  TRY(driver_open(shim.back_end, driver));
+  if (!trace_path) return NULL;
+  Driver *recording = NULL;
+  TRY(shim_create(*driver, &shim, &recording));
+  *driver = recording;
+  return NULL;
+}
+
+static Status *finish_trace(Driver *driver) {
+  return trace_path ? shim_finish(driver) : NULL;
+}
+
+static void *destroy_server(void *server) {
+  server_destroy(server);
+  return NULL;
+}
+
+// A frozen remote host, or one long kernel, must not keep the process alive or the trace open.
+static void stop_or_exit(Server *server, Driver *driver) {
+  int64_t limit = clock_wall() + SHUTDOWN_TIME;
+  struct timespec deadline = {.tv_sec = limit / SECOND, .tv_nsec = limit % SECOND};
+  pthread_t thread;
+  Status *status = thread_start(&thread, "tpurr-stop", destroy_server, server);
+  if (!status && pthread_timedjoin_np(thread, NULL, &deadline) == 0) return;
+  log_failure(status);
+  log_message("serve: the back end is still busy; exiting without waiting for it");
+  _exit(exit_for(finish_trace(driver)));
+}
+
+static int serve(UNUSED const char *const *operands) {
+  // Blocked before any thread starts, so that only sigwait() sees them.
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, NULL);
+  // Whoever reads the first line may close the pipe.
+  signal(SIGPIPE, SIG_IGN);
+
+  Server *server = NULL;
+  Driver *driver = NULL;
+  Status *status = server_create(address ? address : DEFAULT_ADDRESS, &server);
+  if (!status) status = open_back_end(&driver);
+  if (!status) status = server_start(server, driver);
+  if (status) {
+    server_destroy(server);
+  } else {
+    printf("listening on %s\n", server_address(server));
+    fflush(stdout);
+    sigwait(&signals, &(int){0});
+    stop_or_exit(server, driver);
+    status = finish_trace(driver);
+  }
+  driver_destroy(driver);
+  return exit_for(status);
+}
+
+const Verb serve_verb = {
+    .name = "serve",
+    .summary = "Serve a back end over gRPC, and optionally record its clients",
+    .operands = "",
+    .options = options,
+    .run = serve,
+};

@@ -1,0 +1,250 @@
+// Keeps each request alive until its entries are answered, and reads no faster than that happens.
+#include "driver/grpc/served_stream.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "driver/entry.h"
+#include "driver/grpc/outbox.h"
+#include "driver/grpc/salvage.h"
+
+// Reading pauses while unanswered requests, or unsent responses, take more than WINDOW bytes.
+// Requests may be waiting for entries that are not read yet, so each STALL_TIME without an answer
+// widens the window for them.
+enum { WINDOW = 32 << 20, ENTRY_OVERHEAD = 1 << 10 };
+#define STALL_TIME (250 * MILLISECOND)
+
+// One message from the client. It lives in its own arena.
+typedef struct Batch {
+  Arena arena;
+  Bytes wire;
+  StreamRequest *request;
+  struct Loan *loans;  // One for each entry.
+  size_t holders;      // Its loans, and the thread that submits it.
+} Batch;
+
+// An entry that the driver borrows. A response names only an id, so entries that wrongly share one
+// are chained, and are all kept until the last is answered.
+typedef struct Loan {
+  Batch *batch;
+  size_t unanswered;  // Of the chain; kept in its first loan.
+  struct Loan *next;
+} Loan;
+
+typedef struct ServedStream {
+  grpc_call *call;
+  const char *peer;
+  Roster *roster;
+  Outbox outbox;
+  int cancelled;  // Written by gRPC, before on_ended().
+
+  pthread_mutex_t mutex;
+  pthread_cond_t changed;
+  Map loans;    // By entry id.
+  Map clients;  // Those that the stream has carried. Each value is a copy of its id.
+  size_t held;  // The cost of the live batches.
+  size_t widening;
+  uint64_t answers;
+  bool ended;
+  bool lost;  // Entries may have been dropped, so their dependants could wait for ever.
+} ServedStream;
+
+static size_t cost(const Batch *batch) {
+  return batch->wire.size + batch->request->n_entry * ENTRY_OVERHEAD;
+}
+
+static void free_batch(Batch *batch) {
+  Arena arena = batch->arena;
+  arena_release(&arena);
+}
+
+// The functions from here to on_response() are called with the lock held.
+
+static void release_batch(ServedStream *stream, Batch *batch) {
+  if (--batch->holders > 0) return;
+  stream->held -= cost(batch);
+  if (stream->held <= WINDOW) stream->widening = 0;
+  free_batch(batch);
+  pthread_cond_signal(&stream->changed);
+}
+
+static void abandon_client(void *roster, void *id) {
+  roster_abandon(roster, *(uint32_t *)id);
+}
+
+static void lose(ServedStream *stream) {
+  stream->lost = true;
+  map_each(&stream->clients, abandon_client, stream->roster);
+}
+
+static Status *carry_client(ServedStream *stream, uint32_t id) {
+  if (map_get_id(&stream->clients, id)) return NULL;
+  uint32_t *copy = malloc(sizeof *copy);
+  if (!copy || !map_put_id(&stream->clients, id, copy)) {
+    free(copy);
+    return status_out_of_memory();
+  }
+  *copy = id;
+  if (stream->lost) roster_abandon(stream->roster, id);
+  return roster_add_peer(stream->roster, id, stream->peer);
+}
+
+static Status *lend_entry(ServedStream *stream, Batch *batch, size_t index) {
+  int64_t id = batch->request->entry[index]->operation_id;
+  TRY(carry_client(stream, id_client(id)));
+  Loan *loan = &batch->loans[index];
+  Loan *chain = map_get_id(&stream->loans, id);
+  *loan = (Loan){batch, chain ? chain->unanswered + 1 : 1, chain};
+  if (!map_put_id(&stream->loans, id, loan)) return status_out_of_memory();
+  batch->holders++;
+  roster_count(stream->roster, id_client(id), 1);
+  return NULL;
+}
+
+static void return_entry(ServedStream *stream, int64_t id) {
+  Loan *chain = map_get_id(&stream->loans, id);
+  if (!chain) return;
+  stream->answers++;
+  roster_count(stream->roster, id_client(id), -1);
+  if (--chain->unanswered > 0) return;
+  map_remove_id(&stream->loans, id);
+  for (Loan *loan = chain, *next = NULL; loan; loan = next) {
+    next = loan->next;
+    release_batch(stream, loan->batch);
+  }
+}
+
+// The listener for what replaces a response that could not be sent.
+static void send_or_cancel(void *context, const StreamResponse *response, Bytes wire) {
+  ServedStream *stream = context;
+  Parcel *parcel = NULL;
+  Status *status = parcel_create(response, wire, &parcel);
+  if (status) grpc_call_cancel(stream->call, NULL);
+  outbox_send(&stream->outbox, parcel);
+  status_free(status);
+}
+
+static void on_response(void *context, const StreamResponse *response, Bytes wire) {
+  ServedStream *stream = context;
+  Parcel *parcel = NULL;
+  Status *status = parcel_create(response, wire, &parcel);
+  outbox_send(&stream->outbox, parcel);
+  for (size_t i = 0; status && i < response->n_entry; i++) {
+    Listener sender = {send_or_cancel, stream};
+    listener_answer(sender, response->entry[i]->operation_id, status, NULL);
+  }
+  status_free(status);
+  pthread_mutex_lock(&stream->mutex);
+  for (size_t i = 0; i < response->n_entry; i++) {
+    return_entry(stream, response->entry[i]->operation_id);
+  }
+  pthread_mutex_unlock(&stream->mutex);
+}
+
+static void on_ended(void *context, UNUSED bool ok) {
+  ServedStream *stream = context;
+  pthread_mutex_lock(&stream->mutex);
+  if (stream->cancelled) lose(stream);
+  stream->ended = true;
+  pthread_cond_signal(&stream->changed);
+  pthread_mutex_unlock(&stream->mutex);
+}
+
+// Consumes `buffer`.
+static Status *decode_batch(grpc_byte_buffer *buffer, Batch **batch) {
+  Batch decoded = {.holders = 1};
+  Arena *arena = &decoded.arena;
+  Status *status = buffer_take(buffer, arena, &decoded.wire);
+  if (!status) status = request_salvage(arena, decoded.wire, &decoded.request);
+  if (!status) {
+    decoded.loans = arena_try_alloc(arena, decoded.request->n_entry, sizeof(Loan));
+    *batch = arena_try_alloc(arena, 1, sizeof(Batch));
+    if (!decoded.loans || !*batch) status = status_out_of_memory();
+  }
+  if (status) {
+    arena_release(arena);
+    return status;
+  }
+  **batch = decoded;
+  return NULL;
+}
+
+// Consumes `batch`.
+static Status *submit_batch(ServedStream *stream, Stream *target, Batch *batch) {
+  Status *status = NULL;
+  size_t lent = 0;
+  pthread_mutex_lock(&stream->mutex);
+  stream->held += cost(batch);
+  while (!status && lent < batch->request->n_entry) {
+    status = lend_entry(stream, batch, lent);
+    if (!status) lent++;
+  }
+  pthread_mutex_unlock(&stream->mutex);
+  if (status) {
+    stream_submit_entries(target, batch->request->entry, lent);
+  } else {
+    stream_submit(target, batch->request, batch->wire);
+  }
+  pthread_mutex_lock(&stream->mutex);
+  release_batch(stream, batch);
+  pthread_mutex_unlock(&stream->mutex);
+  return status;
+}
+
+static void wait_for_room(ServedStream *stream) {
+  pthread_mutex_lock(&stream->mutex);
+  while (!stream->ended && stream->held > WINDOW + stream->widening) {
+    uint64_t answers = stream->answers;
+    bool woken = clock_wait_until(&stream->changed, &stream->mutex, clock_now() + STALL_TIME);
+    if (!woken && stream->answers == answers) stream->widening += WINDOW;
+  }
+  pthread_mutex_unlock(&stream->mutex);
+  outbox_wait(&stream->outbox, WINDOW, INT64_MAX);
+}
+
+static Status *forward_requests(ServedStream *stream, Stream *target) {
+  for (;;) {
+    wait_for_room(stream);
+    grpc_byte_buffer *buffer = NULL;
+    grpc_op receive = {.op = GRPC_OP_RECV_MESSAGE, .data.recv_message.recv_message = &buffer};
+    batch_run(stream->call, &receive, 1);
+    if (!buffer) return NULL;
+    Batch *batch = NULL;
+    TRY(decode_batch(buffer, &batch));
+    TRY(submit_batch(stream, target, batch));
+  }
+}
+
+void stream_serve(grpc_call *call, const char *peer, Driver *driver, Roster *roster) {
+  ServedStream stream = {
+      .call = call,
+      .peer = peer,
+      .roster = roster,
+      .mutex = PTHREAD_MUTEX_INITIALIZER,
+      .changed = PTHREAD_COND_INITIALIZER,
+  };
+  outbox_init(&stream.outbox, call);
+  Callback ended = {on_ended, &stream};
+  grpc_op watch = {.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
+                   .data.recv_close_on_server.cancelled = &stream.cancelled};
+  batch_start(call, &watch, 1, &ended);
+
+  Stream *target = NULL;
+  Status *status = driver_open_stream(driver, (Listener){on_response, &stream}, &target);
+  if (!status) status = forward_requests(&stream, target);
+  pthread_mutex_lock(&stream.mutex);
+  if (status) lose(&stream);
+  pthread_mutex_unlock(&stream.mutex);
+  stream_close(target);
+  outbox_wait(&stream.outbox, 0, INT64_MAX);
+  call_finish(call, status);
+  status_free(status);
+
+  pthread_mutex_lock(&stream.mutex);
+  while (!stream.ended) {
+    pthread_cond_wait(&stream.changed, &stream.mutex);
+  }
+  pthread_mutex_unlock(&stream.mutex);
+  map_clear(&stream.clients, free);
+}
