@@ -1,0 +1,62 @@
+// The tables that loops are found in, and the two macros that define loops.
+//
+// A template is a header that is included once for each type, after defining `Element` as its C
+// type and NAME(stem) as the stem with the type's suffix. It defines the TypeLoops NAME(loops),
+// and undefines its parameters.
+#pragma once
+
+#include <string.h>
+
+#include "simulator/kernels/elementwise/loops.h"
+
+typedef struct TypeLoops {
+  Loop *loops[LOOP_COUNT];
+  Fold *folds[OP_CONSTANT];
+} TypeLoops;
+
+typedef struct LoopTable {
+  const TypeLoops *of[TYPE_COUNT];
+} LoopTable;
+
+// The three builds of common_loops.c, of which only the first exists beyond x86-64.
+extern const LoopTable baseline_loops, avx2_loops, avx512_loops;
+
+// The other types.
+extern const LoopTable rare_loops;
+
+// Where operand `operand` of a Loop has the block that begins at element `start`.
+static inline int64_t block_offset(unsigned varying, int operand, int64_t start) {
+  return start & -(int64_t)(varying >> operand & 1);
+}
+
+// Defines a Loop that stores an `expression` of a[i], which is a First, and of b[i] and c[i], which
+// are Others. The compiler vectorises whole blocks. What is left runs an element at a time, which
+// suits scalars; it gives the same values because nothing here is approximated or contracted.
+#define LOOP(name, Result, First, Other, expression)                                \
+  static void name(int64_t count, void *out, const void *first, const void *second, \
+                   const void *third, unsigned varying) {                           \
+    const First *a = first;                                                         \
+    UNUSED const Other *b = second, *c = third;                                     \
+    int64_t start = 0;                                                              \
+    while (count - start >= LOOP_BLOCK) {                                           \
+      _Pragma("omp simd") for (int64_t i = 0; i < LOOP_BLOCK; i++) {                \
+        ((Result *)out)[start + i] = (expression);                                  \
+      }                                                                             \
+      start += LOOP_BLOCK;                                                          \
+      a = (const First *)first + block_offset(varying, 0, start);                   \
+      b = (const Other *)second + block_offset(varying, 1, start);                  \
+      c = (const Other *)third + block_offset(varying, 2, start);                   \
+    }                                                                               \
+    for (int64_t i = 0; i < count - start; i++) {                                   \
+      ((Result *)out)[start + i] = (expression);                                    \
+    }                                                                               \
+  }
+
+// Defines a Fold from a commutative function of two Elements, after including fold_template.h.
+#define FOLD(name, combine)                                                         \
+  static void name(int64_t rows, int64_t length, void *out, const void *elements) { \
+    for (int64_t row = 0; row < rows; row++) {                                      \
+      ((Element *)out)[row] =                                                       \
+          NAME(fold)(combine, (const Element *)elements + row * length, length);    \
+    }                                                                               \
+  }

@@ -1,0 +1,291 @@
+// Decides how each operand reaches the formula: in place, as one repeated value, or via a buffer.
+#include "simulator/kernels/elementwise/sweep.h"
+
+#include <stdlib.h>
+
+#include "base/arithmetic.h"
+#include "simulator/kernels/elementwise/schedule.h"
+#include "simulator/kernels/elementwise/translate.h"
+#include "simulator/kernels/elementwise/view.h"
+
+enum {
+  LONG_ROW = 512,            // Tiles stop at the ends of rows this long, and so need no buffers.
+  WINDOW_BYTES = 256 << 10,  // The most that is read ahead of a transposed operand.
+  PART_COST = 1 << 19,       // In additions: some times what it takes to wake a thread.
+};
+
+// An operand or a result of the body.
+typedef struct Port {
+  View view;         // Unset for a handed result.
+  bool uniform;      // The operand has one value throughout any tile.
+  int64_t period;    // After which the operand's elements repeat.
+  int64_t capacity;  // Of the buffer, in elements.
+  bool reads_ahead;  // The buffer is filled, instead of taking just a tile.
+  int passed;        // The operand that a handed result is, or -1 if the formula computes it.
+  size_t buffer;     // Offset in scratch.
+} Port;
+
+// The elements that an operand's buffer holds.
+typedef struct Held {
+  int64_t start;
+  int64_t end;
+} Held;
+
+struct Sweep {
+  const Formula *formula;
+  Port *operands;
+  Port *results;
+  int operand_count;
+  int result_count;
+  int handed_count;
+  int64_t elements;
+  int64_t row;  // No tile crosses a multiple of this.
+  bool direct;  // Every operand is dense or has a single value, and every result is dense.
+  int64_t cost;
+  // Offsets in scratch, which begins with the formula's.
+  size_t inputs, outputs, handed, held, scratch_bytes;
+};
+
+size_t reserve_scratch(size_t *size, size_t bytes) {
+  size_t offset = *size;
+  *size += align_up(bytes, POOL_SCRATCH_ALIGNMENT);
+  return offset;
+}
+
+static void *at(void *scratch, size_t offset) {
+  return (char *)scratch + offset;
+}
+
+static void prepare_views(Sweep *sweep, const KernelSetup *setup, const int *order) {
+  int64_t row = sweep->elements;
+  for (int i = 0; i < sweep->operand_count; i++) {
+    sweep->operands[i].view = view_of(setup->arena, &setup->operands[i], order);
+    row = min_i64(row, view_row_length(&sweep->operands[i].view));
+  }
+  for (int i = sweep->handed_count; i < sweep->result_count; i++) {
+    sweep->results[i].view = view_of(setup->arena, &setup->results[i], order);
+    row = min_i64(row, view_row_length(&sweep->results[i].view));
+  }
+  sweep->row = row >= LONG_ROW ? row : sweep->elements;
+  sweep->direct = row == sweep->elements;
+}
+
+// How many elements to read at once so that whole cache lines of a transposed view get used, or 0.
+static int64_t transposed_window(const View *view) {
+  int64_t inner = view_row_length(view);
+  for (int i = view->rank - 2; i >= 0; inner *= view->dims[i--]) {
+    if (view->strides[i] == 0 || llabs(view->strides[i]) >= llabs(view_row_stride(view))) continue;
+    return inner * min_i64(64 / view->bytes, WINDOW_BYTES / view->bytes / inner);
+  }
+  return 0;
+}
+
+static void prepare_operand(Sweep *sweep, Port *port, bool may_read_ahead) {
+  const View *view = &port->view;
+  bool within_rows = view_row_length(view) >= sweep->row;
+  port->uniform = within_rows && view_row_stride(view) == 0;
+  port->period = view->strides[0] == 0 ? sweep->elements / view->dims[0] : sweep->elements;
+  if (port->uniform) port->capacity = LOOP_BLOCK;
+  if (port->uniform || (within_rows && view_row_stride(view) == 1)) return;
+  sweep->direct = false;
+  // A pattern with a short period is read once, and then serves tiles that begin anywhere in it.
+  int64_t window = port->period <= SWEEP_TILE ? SWEEP_TILE + port->period : 0;
+  if (!window && may_read_ahead) window = transposed_window(view);
+  port->reads_ahead = window > SWEEP_TILE;
+  port->capacity = min_i64(max_i64(window, SWEEP_TILE), sweep->elements);
+  sweep->cost += llabs(view_row_stride(view)) > 1 ? 8 : 1;
+}
+
+static Status *compile_body(Sweep *sweep, const KernelSetup *setup, SweepOptions options) {
+  const Region *body = setup->op->regions[0];
+  Graph graph = {.arena = setup->arena};
+  Term **parameters = ARENA_ARRAY(setup->arena, Term *, sweep->operand_count);
+  for (int i = 0; i < sweep->operand_count; i++) {
+    const Port *port = &sweep->operands[i];
+    parameters[i] = term_parameter(&graph, setup->operands[i].shape.type, port->uniform);
+  }
+  Term **results = ARENA_ARRAY(setup->arena, Term *, sweep->result_count);
+  TRY(translate_region(&graph, body, parameters, results));
+  ElementType *types = ARENA_ARRAY(setup->arena, ElementType, sweep->result_count);
+  int count = 0;
+  for (int i = 0; i < sweep->result_count; i++) {
+    ElementType own = body->results[i]->shape.type;
+    ElementType type = i < sweep->handed_count ? options.handed_types[i] : own;
+    Term *term = term_convert(&graph, type, own, results[i]);
+    // An operand can be handed on as it is only if no stored result might overwrite it.
+    bool passed = sweep->handed_count == sweep->result_count &&
+                  term->index < sweep->operand_count && !term->uniform;
+    Port *port = &sweep->results[i];
+    port->passed = passed ? term->index : -1;
+    if (passed) continue;
+    bool dense = port->view.rank == 1 && view_row_stride(&port->view) == 1;
+    port->view.bytes = term->bytes;
+    port->capacity = dense ? 0 : min_i64(SWEEP_TILE, sweep->elements);
+    sweep->direct &= dense;
+    types[count] = type;
+    results[count++] = term;
+  }
+  sweep->formula =
+      schedule_formula(&graph, sweep->operand_count, results, types, count, sweep->elements);
+  sweep->cost += sweep->formula->cost;
+  return NULL;
+}
+
+static void lay_out_scratch(Sweep *sweep) {
+  size_t size = formula_scratch_bytes(sweep->formula);
+  sweep->inputs = reserve_scratch(&size, sweep->operand_count * sizeof(void *));
+  sweep->outputs = reserve_scratch(&size, sweep->result_count * sizeof(void *));
+  sweep->handed = reserve_scratch(&size, sweep->handed_count * sizeof(void *));
+  sweep->held = reserve_scratch(&size, sweep->operand_count * sizeof(Held));
+  for (int i = 0; i < sweep->operand_count + sweep->result_count; i++) {
+    Port *port = &sweep->operands[i];
+    if (!port->capacity) continue;
+    port->buffer = reserve_scratch(&size, port->capacity * port->view.bytes + VIEW_SLACK);
+  }
+  sweep->scratch_bytes = size;
+}
+
+Status *sweep_prepare(const KernelSetup *setup, SweepOptions options, const Sweep **prepared) {
+  const Region *body = setup->op->regions[0];
+  Port *ports = ARENA_ARRAY(setup->arena, Port, body->parameter_count + body->result_count);
+  Sweep *sweep = ARENA_NEW(setup->arena, Sweep);
+  *sweep = (Sweep){
+      .operands = ports,
+      .results = ports + body->parameter_count,
+      .operand_count = body->parameter_count,
+      .result_count = body->result_count,
+      .handed_count = options.handed_count,
+      .elements = shape_elements(setup->operands[0].shape),
+      // Memory is slower than arithmetic.
+      .cost = 2 * (body->parameter_count + body->result_count - options.handed_count),
+  };
+  prepare_views(sweep, setup, options.order);
+  for (int i = 0; i < sweep->operand_count; i++) {
+    // Another thread may be replacing the next elements of a dense operand.
+    bool may_read_ahead = options.in_sequence && !tensor_is_dense(&setup->operands[i]);
+    prepare_operand(sweep, &sweep->operands[i], may_read_ahead);
+  }
+  TRY(compile_body(sweep, setup, options));
+  lay_out_scratch(sweep);
+  *prepared = sweep;
+  return NULL;
+}
+
+size_t sweep_scratch_bytes(const Sweep *sweep) {
+  return sweep->scratch_bytes;
+}
+
+int64_t sweep_part_length(const Sweep *sweep, int64_t extra_cost) {
+  int64_t length = (int64_t)align_up(divide_up(PART_COST, sweep->cost + extra_cost), SWEEP_TILE);
+  for (int i = 0; i < sweep->operand_count; i++) {
+    if (sweep->operands[i].reads_ahead) length = max_i64(length, sweep->operands[i].capacity);
+  }
+  return sweep->elements < 2 * length ? sweep->elements : length;
+}
+
+int64_t sweep_reach(const Sweep *sweep, int64_t start) {
+  int64_t done = start < sweep->row ? start : start % sweep->row;
+  return min_i64(SWEEP_TILE, sweep->row - done);
+}
+
+static const void *uniform_block(const Port *port, const void *element, int64_t count,
+                                 void *scratch) {
+  repeat_element(at(scratch, port->buffer), element, port->view.bytes, min_i64(count, LOOP_BLOCK));
+  return at(scratch, port->buffer);
+}
+
+void sweep_begin(const Sweep *sweep, const KernelCall *call, void *scratch) {
+  formula_begin(sweep->formula, scratch, SWEEP_TILE);
+  Held *held = at(scratch, sweep->held);
+  for (int i = 0; i < sweep->operand_count; i++) {
+    const Port *port = &sweep->operands[i];
+    held[i] = (Held){0};
+    if (port->uniform && port->view.rank == 1) {
+      uniform_block(port, call->operands[i].data, LOOP_BLOCK, scratch);
+    }
+  }
+}
+
+static const void *load(const Sweep *sweep, int index, const char *data, void *scratch,
+                        int64_t start, int64_t count) {
+  const Port *port = &sweep->operands[index];
+  const View *view = &port->view;
+  char *buffer = at(scratch, port->buffer);
+  if (port->uniform) {
+    if (view->rank == 1) return buffer;
+    return uniform_block(port, data + view_offset(view, start), count, scratch);
+  }
+  if (!port->capacity || view_is_dense_at(view, start, count)) {
+    return data + view_offset(view, start);
+  }
+  Held *held = (Held *)at(scratch, sweep->held) + index;
+  start %= port->period;
+  if (start < held->start || start + count > held->end) {
+    int64_t first = port->period <= SWEEP_TILE ? 0 : start;
+    int64_t end = port->reads_ahead ? first + port->capacity : start + count;
+    *held = (Held){first, min_i64(end, sweep->elements)};
+    view_read(view, data, first, held->end - first, buffer);
+  }
+  return buffer + (start - held->start) * view->bytes;
+}
+
+const void *const *sweep_tile(const Sweep *sweep, const KernelCall *call, void *scratch,
+                              int64_t start, int64_t count) {
+  const void **inputs = at(scratch, sweep->inputs);
+  void **outputs = at(scratch, sweep->outputs);
+  const void **handed = at(scratch, sweep->handed);
+  for (int i = 0; i < sweep->operand_count; i++) {
+    inputs[i] = load(sweep, i, call->operands[i].data, scratch, start, count);
+  }
+  int output_count = 0;
+  for (int i = 0; i < sweep->handed_count; i++) {
+    const Port *port = &sweep->results[i];
+    handed[i] = port->passed >= 0 ? inputs[port->passed] : at(scratch, port->buffer);
+    if (port->passed < 0) outputs[output_count++] = at(scratch, port->buffer);
+  }
+  for (int i = sweep->handed_count; i < sweep->result_count; i++) {
+    const Port *port = &sweep->results[i];
+    outputs[output_count++] = view_is_dense_at(&port->view, start, count)
+                                  ? at(call->results[i].data, view_offset(&port->view, start))
+                                  : at(scratch, port->buffer);
+  }
+  if (output_count > 0) formula_run(sweep->formula, scratch, count, inputs, outputs);
+  for (int i = sweep->handed_count; i < sweep->result_count; i++) {
+    const Port *port = &sweep->results[i];
+    if (view_is_dense_at(&port->view, start, count)) continue;
+    view_write(&port->view, call->results[i].data, start, count, at(scratch, port->buffer));
+  }
+  return handed;
+}
+
+// With nothing to buffer there is no need for tiles, and a scalar costs little beyond its formula.
+static void run_directly(const Sweep *sweep, const KernelCall *call, void *scratch, int64_t start,
+                         int64_t count) {
+  const void **inputs = at(scratch, sweep->inputs);
+  void **outputs = at(scratch, sweep->outputs);
+  for (int i = 0; i < sweep->operand_count; i++) {
+    const Port *port = &sweep->operands[i];
+    void *data = call->operands[i].data;
+    inputs[i] = port->uniform ? uniform_block(port, data, count, scratch)
+                              : at(data, start * port->view.bytes);
+  }
+  for (int i = 0; i < sweep->result_count; i++) {
+    outputs[i] = at(call->results[i].data, start * sweep->results[i].view.bytes);
+  }
+  formula_begin(sweep->formula, scratch, count);
+  formula_run(sweep->formula, scratch, count, inputs, outputs);
+}
+
+void sweep_range(const Sweep *sweep, const KernelCall *call, void *scratch, int64_t start,
+                 int64_t end) {
+  if (sweep->direct) {
+    run_directly(sweep, call, scratch, start, end - start);
+    return;
+  }
+  sweep_begin(sweep, call, scratch);
+  while (start < end) {
+    int64_t count = min_i64(sweep_reach(sweep, start), end - start);
+    sweep_tile(sweep, call, scratch, start, count);
+    start += count;
+  }
+}

@@ -1,0 +1,48 @@
+// Runs the body of a fusion over its operands, one tile at a time.
+//
+// The elements are numbered in some order of the dimensions, and a tile is a stretch of them. Each
+// part of a loop has a sweep's scratch to itself, and may take tiles in any order.
+#pragma once
+
+#include "simulator/kernels/elementwise/formula.h"
+#include "simulator/kernels/kernel.h"
+
+typedef struct Sweep Sweep;
+
+// The most elements in a tile.
+enum { SWEEP_TILE = 2048 };
+
+typedef struct SweepOptions {
+  const int *order;  // Of the dimensions, outermost first.
+  // The body's first results are handed to the caller, in these types. The rest are stored.
+  const ElementType *handed_types;
+  int handed_count;
+  bool in_sequence;  // Most tiles will begin where the last one ended.
+} SweepOptions;
+
+// For a fusion whose arrays are not empty. Runs below arena_guard().
+MUST_USE Status *sweep_prepare(const KernelSetup *setup, SweepOptions options, const Sweep **sweep);
+
+// A multiple of 64, as the alignment of scratch must be.
+size_t sweep_scratch_bytes(const Sweep *sweep);
+
+// How many elements are worth a thread, if each costs `extra_cost` additions beside the body.
+// It is all of them unless several threads pay.
+int64_t sweep_part_length(const Sweep *sweep, int64_t extra_cost);
+
+// The most elements that a tile may have if it begins at `start`. Tiles are cut short only at
+// multiples of the product of some last dimensions.
+int64_t sweep_reach(const Sweep *sweep, int64_t start);
+
+void sweep_begin(const Sweep *sweep, const KernelCall *call, void *scratch);
+
+// Computes a tile. Returns a dense array for each handed result, good until the next tile.
+const void *const *sweep_tile(const Sweep *sweep, const KernelCall *call, void *scratch,
+                              int64_t start, int64_t count);
+
+// Begins, and then computes all elements from `start` up to `end`.
+void sweep_range(const Sweep *sweep, const KernelCall *call, void *scratch, int64_t start,
+                 int64_t end);
+
+// Sets aside `bytes` at the end of a scratch area of `*size` bytes. Returns their offset.
+size_t reserve_scratch(size_t *size, size_t bytes);

@@ -1,0 +1,136 @@
+// Cuts a stretch of a strided array into boxes, and copies those.
+#include "simulator/kernels/elementwise/view.h"
+
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "driver/strided.h"
+
+View view_of(Arena *arena, const Tensor *tensor, const int *order) {
+  int64_t *dims = ARENA_ARRAY(arena, int64_t, tensor->shape.rank + 1);
+  int64_t *strides = ARENA_ARRAY(arena, int64_t, tensor->shape.rank + 1);
+  dims[0] = strides[0] = 1;
+  int last = 0;
+  for (int i = 0; i < tensor->shape.rank; i++) {
+    int64_t size = tensor->shape.dims[order[i]];
+    int64_t stride = tensor->strides[order[i]];
+    if (size == 1) continue;
+    if (dims[last] > 1 && strides[last] != size * stride) dims[++last] = 1;
+    dims[last] *= size;
+    strides[last] = stride;
+  }
+  return (View){type_table[tensor->shape.type].bytes, last + 1, dims, strides};
+}
+
+int64_t view_offset(const View *view, int64_t index) {
+  int64_t offset = 0;
+  for (int i = view->rank - 1; i > 0; i--) {
+    offset += index % view->dims[i] * view->strides[i];
+    index /= view->dims[i];
+  }
+  return (offset + index * view->strides[0]) * view->bytes;
+}
+
+// Whole dimensions from the last up, under a part of one more.
+typedef struct Box {
+  int rank;
+  int64_t count;
+  const int64_t *dims;
+  const int64_t *dense_strides;
+  const int64_t *strides;
+} Box;
+
+// The largest box that begins at `start` and has at most `most` elements. It points into `storage`.
+static Box box_at(const View *view, int64_t start, int64_t most,
+                  int64_t storage[2][SHAPE_MAX_RANK]) {
+  int64_t count = 1;
+  int axis = view->rank;
+  bool whole = true;
+  while (whole && axis > 0) {
+    axis--;
+    int64_t size = min_i64(view->dims[axis] - start % view->dims[axis], most / count);
+    whole = size == view->dims[axis];
+    start /= view->dims[axis];
+    storage[0][axis] = size;
+    storage[1][axis] = count;
+    count *= size;
+  }
+  return (Box){view->rank - axis, count, storage[0] + axis, storage[1] + axis,
+               view->strides + axis};
+}
+
+// Fills each row with one element, in whole vectors: the next row covers what one overshoots.
+// Always inlined, so that a constant `bytes` makes the pattern in a register.
+__attribute__((always_inline)) static inline void spread_elements(int64_t bytes, char *buffer,
+                                                                  int64_t rows, int64_t length,
+                                                                  const char *data,
+                                                                  int64_t stride) {
+  typedef uint64_t Pattern __attribute__((vector_size(16)));
+  for (int64_t row = 0; row < rows; row++, buffer += length * bytes) {
+    uint64_t halves[2] = {0};
+    memcpy(halves, data + row * stride * bytes, bytes);
+    if (bytes < 8) halves[0] *= UINT64_MAX / ((UINT64_C(1) << 8 * bytes) - 1);
+    Pattern pattern = {halves[0], halves[bytes == 16]};
+    for (int64_t done = 0; done < length * bytes; done += VIEW_SLACK) {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < VIEW_SLACK; i += sizeof pattern) {
+        memcpy(buffer + done + i, &pattern, sizeof pattern);
+      }
+    }
+  }
+}
+
+static void spread(int64_t bytes, char *buffer, int64_t rows, int64_t length, const char *data,
+                   int64_t stride) {
+  switch (bytes) {
+    case 1: spread_elements(1, buffer, rows, length, data, stride); break;
+    case 2: spread_elements(2, buffer, rows, length, data, stride); break;
+    case 4: spread_elements(4, buffer, rows, length, data, stride); break;
+    case 8: spread_elements(8, buffer, rows, length, data, stride); break;
+    default: spread_elements(16, buffer, rows, length, data, stride); break;
+  }
+}
+
+void repeat_element(void *buffer, const void *element, int64_t bytes, int64_t count) {
+  spread(bytes, buffer, 1, count, element, 0);
+}
+
+// Reads a box whose last stride is 0, from dimension `axis` on.
+static void spread_box(const Box *box, int axis, int64_t bytes, char *buffer, const char *data) {
+  if (axis >= box->rank - 2) {
+    int64_t rows = box->rank > 1 ? box->dims[axis] : 1;
+    spread(bytes, buffer, rows, box->dims[box->rank - 1], data, box->strides[axis]);
+    return;
+  }
+  for (int64_t i = 0; i < box->dims[axis]; i++) {
+    spread_box(box, axis + 1, bytes, buffer + i * box->dense_strides[axis] * bytes,
+               data + i * box->strides[axis] * bytes);
+  }
+}
+
+void view_read(const View *view, const void *data, int64_t start, int64_t count, void *buffer) {
+  int64_t storage[2][SHAPE_MAX_RANK];
+  for (int64_t done = 0; done < count;) {
+    Box box = box_at(view, start + done, count - done, storage);
+    char *to = (char *)buffer + done * view->bytes;
+    const char *from = (const char *)data + view_offset(view, start + done);
+    if (view_row_stride(view) == 0) {
+      spread_box(&box, 0, view->bytes, to, from);
+    } else {
+      strided_copy(box.rank, box.dims, view->bytes, view->bytes, to, box.dense_strides, from,
+                   box.strides);
+    }
+    done += box.count;
+  }
+}
+
+void view_write(const View *view, void *data, int64_t start, int64_t count, const void *buffer) {
+  int64_t storage[2][SHAPE_MAX_RANK];
+  for (int64_t done = 0; done < count;) {
+    Box box = box_at(view, start + done, count - done, storage);
+    strided_copy(box.rank, box.dims, view->bytes, view->bytes,
+                 (char *)data + view_offset(view, start + done), box.strides,
+                 (const char *)buffer + done * view->bytes, box.dense_strides);
+    done += box.count;
+  }
+}

@@ -1,0 +1,43 @@
+// A strided array seen as one sequence of elements, any stretch of which can be made dense.
+#pragma once
+
+#include "base/arena.h"
+#include "simulator/kernels/kernel.h"
+
+typedef struct View {
+  int64_t bytes;  // Of an element.
+  int rank;       // At least 1. Neighbouring dimensions are merged wherever the strides allow.
+  const int64_t *dims;
+  const int64_t *strides;  // In elements.
+} View;
+
+// The elements of a tensor that is not empty, with its dimensions taken in the given `order`.
+// Runs below arena_guard().
+View view_of(Arena *arena, const Tensor *tensor, const int *order);
+
+static inline int64_t view_row_length(const View *view) {
+  return view->dims[view->rank - 1];
+}
+
+static inline int64_t view_row_stride(const View *view) {
+  return view->strides[view->rank - 1];
+}
+
+// The distance in bytes from the first element to element `index`.
+int64_t view_offset(const View *view, int64_t index);
+
+// Whether `count` elements from `start` on are adjacent in memory.
+static inline bool view_is_dense_at(const View *view, int64_t start, int64_t count) {
+  if (view_row_stride(view) != 1) return false;
+  return view->rank == 1 || start % view_row_length(view) + count <= view_row_length(view);
+}
+
+// How many bytes beyond its elements view_read() may overwrite.
+enum { VIEW_SLACK = 64 };
+
+// Copy `count` elements from `start` on between the array at `data` and a dense buffer.
+void view_read(const View *view, const void *data, int64_t start, int64_t count, void *buffer);
+void view_write(const View *view, void *data, int64_t start, int64_t count, const void *buffer);
+
+// Repeats an element `count` times. It may overwrite VIEW_SLACK bytes more.
+void repeat_element(void *buffer, const void *element, int64_t bytes, int64_t count);
