@@ -6,7 +6,14 @@
 // The attributes of such ops. A reader sets those that the op has.
 typedef struct Expansion {
   double epsilon;     // Of batch_norm_*.
-  int64_t dimension;  // The feature_index of batch_norm_*; the dimension of get_dimension_size.
+  int64_t dimension;  // The feature_index of batch_norm_*; the dimension of others.
+  // Of scan:
+  int64_t carry_count;
+  bool reversed;
+  // Of ragged-dot. The lists live as long as the program.
+  Dot dot;
+  Ints lhs_ragged;
+  Ints rhs_group;
 } Expansion;
 
 // `op` is the last of `region`: an OP_UNKNOWN with all its operands and results, under its name in

@@ -5,8 +5,8 @@
 
 #include "simulator/program/hlo/reader.h"
 #include "simulator/program/mlir/reader.h"
+#include "simulator/program/promote.h"
 
-#pragma weak hlo_read
 #pragma weak mlir_read
 
 typedef struct Source {
@@ -19,9 +19,7 @@ static Status *read_source(void *argument) {
   const Source *source = argument;
   switch (source->format) {
     case PROGRAM_FORMAT__HLO_PROTO:
-    case PROGRAM_FORMAT__HLO_MODULE:
-      if (hlo_read) return hlo_read(source->program, source->format, source->code);
-      break;
+    case PROGRAM_FORMAT__HLO_MODULE: return hlo_read(source->program, source->format, source->code);
     case PROGRAM_FORMAT__MLIR:
       if (mlir_read) return mlir_read(source->program, source->code);
       break;
@@ -35,6 +33,7 @@ Status *program_read(ProgramFormat format, Bytes code, Program **program) {
   Source source = {.program = calloc(1, sizeof(Program)), .format = format, .code = code};
   if (!source.program) return status_out_of_memory();
   Status *status = arena_guard(&source.program->arena, read_source, &source);
+  if (!status) status = promote_to_reducers(source.program);
   if (!status) status = program_check(source.program);
   if (!status) {
     *program = source.program;

@@ -1,0 +1,45 @@
+// The reading of one instruction. All of it runs below the guards of both arenas.
+#pragma once
+
+#include "proto/hlo.pb-c.h"
+#include "simulator/program/emit.h"
+#include "simulator/program/expand.h"
+#include "simulator/program/hlo/nest.h"
+
+typedef struct Step {
+  Emitter emitter;  // Into the program.
+  Arena *scratch;   // Lasts until the module is read.
+  const Hlo__Module *module;
+  const Hlo__Instruction *proto;
+  const Bundle **inputs;  // One for each operand id.
+  Region **callees;       // One for each called computation id.
+  Bundle *output;
+  // How many more operands and replicas the module may list. Their number is otherwise not bounded
+  // by its size, as one id can stand for a large tuple.
+  int64_t *allowance;
+} Step;
+
+MUST_USE static inline Status *step_spend(const Step *step, int64_t count) {
+  *step->allowance -= count;
+  if (*step->allowance >= 0) return NULL;
+  return status_new(STATUS_INVALID_ARGUMENT, "the module is too large once its lists are unfolded");
+}
+
+// Appends the ops that stand for the instruction, which is no parameter, and fills in its output.
+MUST_USE Status *hlo_read_instruction(const Step *step);
+
+// The attributes of an op of `code`, which is neither a constant nor opaque.
+MUST_USE Status *hlo_read_attributes(const Step *step, OpCode code, OpAttributes *attributes);
+
+// What tells the instruction from others that cannot be run.
+MUST_USE Status *hlo_read_opaque(const Step *step, const char *name, Opaque *opaque);
+
+// The instruction's backend_config. It borrows from the module.
+MUST_USE Status *hlo_read_backend_config(const Step *step, Bytes *config);
+
+Expansion hlo_read_expansion(const Step *step);
+
+MUST_USE Status *hlo_read_collective(const Step *step, OpCode code, Collective *collective);
+
+// Fills in the output of a constant.
+MUST_USE Status *hlo_read_constant(const Step *step);
