@@ -11,8 +11,10 @@ typedef struct Plan Plan;
 typedef struct PlanOptions {
   Numerics numerics;
   int replica_count;
-  bool reuse_donations;  // Compute each aliased result in its parameter's memory.
 } PlanOptions;
+
+// Refuses a type that a TPU refuses, unless the numerics are exact.
+MUST_USE Status *numerics_check_type(Numerics numerics, ElementType type);
 
 // The plan borrows `program`. Refuses ops that cannot be run.
 MUST_USE Status *plan_create(const Program *program, PlanOptions options, Plan **plan);
@@ -24,7 +26,7 @@ typedef struct PlanSummary {
   size_t temporary_bytes;  // For each replica.
   size_t constant_bytes;
   int command_count;
-  double work;  // Elements that a run touches and products that it sums; infinite with a loop.
+  double work;  // The elements that a run reads and writes; infinite with a loop.
   bool has_host_transfers;
 } PlanSummary;
 
@@ -32,7 +34,7 @@ const PlanSummary *plan_summary(const Plan *plan);
 
 typedef struct PlanRun {
   // Dense arrays, aligned for their types: all of replica 0's, then all of replica 1's. No result
-  // overlaps anything else. With `reuse_donations`, an aliased result must already hold its
+  // overlaps anything else. A result that a parameter is aliased with must already hold that
   // parameter's value, and the argument itself is not read.
   const void *const *arguments;
   void *const *results;

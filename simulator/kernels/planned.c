@@ -1,0 +1,49 @@
+// Copies, and the lines that iotas are broadcast from.
+#include "simulator/kernels/planned.h"
+
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "simulator/kernels/elementwise/convert.h"
+
+// The state is the size of a dense operand, or NULL.
+static Status *prepare_copy(KernelSetup *setup) {
+  size_t size = shape_bytes(setup->operands->shape);
+  if (tensor_is_dense(setup->operands))
+    setup->state = arena_copy(setup->arena, &size, 1, sizeof size);
+  return NULL;
+}
+
+static Status *run_copy(const KernelCall *call) {
+  const size_t *dense_size = call->state;
+  if (dense_size) {
+    memmove(call->results->data, call->operands->data, *dense_size);
+  } else {
+    tensor_copy(call->results, call->operands);
+  }
+  return NULL;
+}
+
+const Kernel copy_kernel = {
+    .traits = KERNEL_STRIDED | KERNEL_IN_PLACE,
+    .prepare = prepare_copy,
+    .run = run_copy,
+};
+
+static Status *run_iota(const KernelCall *call) {
+  enum { TILE = 512 };
+  ElementType type = call->results->shape.type;
+  int64_t count = call->results->shape.dims[0];
+  int64_t indices[TILE];
+  for (int64_t first = 0; first < count; first += TILE) {
+    int64_t length = min_i64(TILE, count - first);
+    for (int64_t i = 0; i < length; i++) {
+      indices[i] = first + i;
+    }
+    convert_elements(type, (char *)call->results->data + first * type_bytes(type), TYPE_S64,
+                     indices, length);
+  }
+  return NULL;
+}
+
+const Kernel iota_kernel = {.run = run_iota};

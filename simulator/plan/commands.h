@@ -1,0 +1,36 @@
+// The inside of a Plan: what plan.c writes and run.c reads.
+#pragma once
+
+#include "simulator/plan/planner.h"
+
+// Where a tensor's data is during a run.
+typedef struct Address {
+  Home home;
+  int port;
+  size_t offset;  // In bytes, from the port or from the block of temporaries.
+} Address;
+
+typedef struct Command {
+  StepKind kind;  // Never a label.
+  const Op *source;
+  const Op *op;
+  const Kernel *kernel;
+  const void *state;
+  int operands;  // Indices of the first of each among the plan's tensors.
+  int results;
+  const int *targets;  // Indices of commands.
+  int target_count;
+} Command;
+
+struct Plan {
+  Arena arena;  // Holds all that the plan points to.
+  PlanOptions options;
+  PlanSummary summary;
+  int parameter_count;
+  int result_count;
+  Command *commands;
+  Tensor *tensors;  // Only constants have their data.
+  Address *addresses;
+  int tensor_count;
+  size_t scratch_bytes;
+};

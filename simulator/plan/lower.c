@@ -1,0 +1,207 @@
+// Walks the program, inlining calls, and hands each op to whatever turns it into steps.
+#include <string.h>
+
+#include "simulator/kernels/planned.h"
+#include "simulator/plan/planner.h"
+#include "simulator/program/op_name.h"
+
+// Calls can multiply a small program's size without bound.
+enum { MAX_INLINED_OPS = 1 << 22 };
+
+#define DO_PRAGMA(x) _Pragma(#x)
+#define OP(code, stablehlo, hlo, attributes, operands, types, check, cost, kernel) \
+  DO_PRAGMA(weak kernel##_kernel)
+#include "simulator/program/ops.def"
+#undef OP
+
+static const Kernel *const kernels[OP_COUNT] = {
+#define OP(code, stablehlo, hlo, attributes, operands, types, check, cost, kernel) \
+  [OP_##code] = &kernel##_kernel,
+#include "simulator/program/ops.def"
+#undef OP
+};
+
+// The names in ops.def that stand for no kernel.
+const Kernel elementwise_kernel = {0};
+const Kernel planned_kernel = {0};
+const Kernel unsupported_kernel = {0};
+
+static Node *look_up(const Scope *scope, const Value *value) {
+  while (scope->region != value->region) {
+    scope = scope->outer;
+  }
+  return scope->nodes[value->index];
+}
+
+Status *numerics_check_type(Numerics numerics, ElementType type) {
+  if (type != TYPE_C128 || numerics != NUMERICS_TPU) return NULL;
+  return status_new(STATUS_INVALID_ARGUMENT, "Element type C128 is not supported on TPU.");
+}
+
+// A token, or an array without elements.
+static Node *empty_node(Planner *planner, Shape shape) {
+  static const max_align_t nothing;
+  return node_new(planner, view_constant(planner, shape, (Literal){.data = &nothing}));
+}
+
+static Step *add_kernel_step(Planner *planner, const Op *op, const Kernel *kernel,
+                             Node *const *operands, Node **results) {
+  Step *step = step_new(planner, STEP_KERNEL, op);
+  step->kernel = kernel;
+  for (int i = 0; i < op->operand_count; i++) {
+    step_add_operand(planner, step, node_view(planner, operands[i]));
+  }
+  int updated = kernel->traits & KERNEL_UPDATES ? op->result_count : 0;
+  for (int i = 0; i < op->operand_count; i++) {
+    View *operand = &step->operands[i];
+    if (i < updated || !(kernel->traits & KERNEL_STRIDED || view_is_dense(operand))) {
+      *operand = emit_temporary_copy(planner, *operand);
+    }
+  }
+  for (int i = 0; i < op->result_count; i++) {
+    View result = i < updated ? step->operands[i] : view_temporary(planner, op->results[i]->shape);
+    step_add_result(planner, step, result);
+    results[i] = node_new(planner, result);
+  }
+  block_add(planner->block, step);
+  return step;
+}
+
+// Only one line of it is computed.
+static Node *lower_iota(Planner *planner, const Op *op) {
+  Shape shape = op->results[0]->shape;
+  const int64_t *dimension = &op->attributes.dimension;
+  View line = view_temporary(planner, (Shape){shape.type, 1, &shape.dims[*dimension]});
+  Step *step = step_new(planner, STEP_KERNEL, op);
+  step->kernel = &iota_kernel;
+  step_add_result(planner, step, line);
+  block_add(planner->block, step);
+  return node_new(planner, view_broadcast(planner, line, shape, (Ints){dimension, 1}));
+}
+
+// A map is a fusion as it stands.
+static void lower_map(Planner *planner, const Op *op, Node *const *operands, Node **results) {
+  Op *fusion = arena_copy(planner->plan_arena, op, 1, sizeof *op);
+  fusion->code = OP_FUSION;
+  fusion->attributes.dimensions = (Ints){0};
+  add_kernel_step(planner, op, &fusion_kernel, operands, results)->op = fusion;
+}
+
+static Status *refuse(const Op *op) {
+  if (op->code != OP_CUSTOM_CALL) {
+    return status_new(STATUS_UNIMPLEMENTED, "the simulator cannot run this op");
+  }
+  return status_new(STATUS_UNIMPLEMENTED, "custom call \"%s\" has no kernel in the simulator",
+                    op_name(op));
+}
+
+static bool is_pointless(const Op *op) {
+  const Kernel *kernel = kernels[op->code];
+  if (!kernel || kernel == &unsupported_kernel || kernel->traits & KERNEL_HAS_EFFECTS) return false;
+  for (int i = 0; i < op->result_count; i++) {
+    if (shape_bytes(op->results[i]->shape) > 0) return false;
+  }
+  return true;
+}
+
+// Any op but those of control flow.
+static Status *lower_plain_op(Planner *planner, const Op *op, Node **operands, Node **results) {
+  for (int i = 0; i < op->result_count; i++) {
+    TRY(numerics_check_type(planner->options.numerics, op->results[i]->shape.type));
+  }
+  if (is_pointless(op)) {
+    for (int i = 0; i < op->result_count; i++) {
+      results[i] = empty_node(planner, op->results[i]->shape);
+    }
+    return NULL;
+  }
+  const Kernel *kernel = kernels[op->code];
+  if (!kernel || kernel == &unsupported_kernel) return refuse(op);
+  if (kernel == &elementwise_kernel) return fuse_elementwise(planner, op, operands, results);
+  switch (op->code) {
+    case OP_CONSTANT:
+      *results =
+          node_new(planner, view_constant(planner, op->results[0]->shape, op->attributes.literal));
+      break;
+    case OP_IOTA: *results = lower_iota(planner, op); break;
+    case OP_BROADCAST:
+    case OP_RESHAPE:
+    case OP_REVERSE:
+    case OP_SLICE:
+    case OP_TRANSPOSE:
+      *results = node_new(planner, view_through(planner, op, node_view(planner, *operands)));
+      break;
+    case OP_IDENTITY: memcpy(results, operands, op->result_count * sizeof *results); break;
+    case OP_MAP: lower_map(planner, op, operands, results); break;
+    case OP_REDUCE: fuse_reduce(planner, op, operands, results); break;
+    default: add_kernel_step(planner, op, kernel, operands, results); break;
+  }
+  return NULL;
+}
+
+static Status *lower_op(Planner *planner, const Scope *scope, const Op *op) {
+  if (++planner->op_count > MAX_INLINED_OPS) {
+    return status_new(STATUS_RESOURCE_EXHAUSTED,
+                      "the program has more than %d ops once its calls are inlined",
+                      MAX_INLINED_OPS);
+  }
+  Node **operands = ARENA_ARRAY(planner->arena, Node *, op->operand_count + op->result_count);
+  Node **results = operands + op->operand_count;
+  for (int i = 0; i < op->operand_count; i++) {
+    operands[i] = look_up(scope, op->operands[i]);
+  }
+  switch (op->code) {
+    case OP_CALL: TRY(inline_region(planner, scope, op->regions[0], operands, results)); break;
+    case OP_WHILE: TRY(lower_while(planner, scope, op, operands, results)); break;
+    case OP_CASE: TRY(lower_case(planner, scope, op, operands, results)); break;
+    default: TRY(op_blame(op, lower_plain_op(planner, op, operands, results))); break;
+  }
+  for (int i = 0; i < op->result_count; i++) {
+    scope->nodes[op->results[i]->index] = results[i];
+  }
+  return NULL;
+}
+
+Status *inline_region(Planner *planner, const Scope *outer, const Region *region,
+                      Node *const *arguments, Node **results) {
+  Scope scope = {region, ARENA_ARRAY(planner->arena, Node *, region->value_count), outer};
+  for (int i = 0; i < region->parameter_count; i++) {
+    scope.nodes[i] = arguments[i];
+  }
+  for (int i = 0; i < region->op_count; i++) {
+    TRY(lower_op(planner, &scope, region->ops[i]));
+  }
+  for (int i = 0; i < region->result_count; i++) {
+    results[i] = look_up(&scope, region->results[i]);
+  }
+  return NULL;
+}
+
+static View port_view(Planner *planner, Home home, int port, Shape shape) {
+  View view = view_whole(planner, shape, buffer_new(planner, home, shape));
+  view.buffer->port = port;
+  return view;
+}
+
+Status *lower_program(Planner *planner, const Program *program) {
+  const Region *main = program->main;
+  // The last step leads nowhere, and only keeps the results alive.
+  Step *end = step_new(planner, STEP_LABEL, NULL);
+  for (int i = 0; i < main->result_count; i++) {
+    step_add_operand(planner, end, port_view(planner, HOME_RESULT, i, main->results[i]->shape));
+  }
+  Node **arguments = ARENA_ARRAY(planner->arena, Node *, main->parameter_count);
+  for (int i = 0; i < main->parameter_count; i++) {
+    Shape shape = main->parameters[i]->shape;
+    TRY(numerics_check_type(planner->options.numerics, shape.type));
+    View view = port_view(planner, HOME_ARGUMENT, i, shape);
+    int alias = program->parameters[i].aliased_result;
+    if (alias >= 0) view.buffer = end->operands[alias].buffer;
+    arguments[i] = node_new(planner, view);
+  }
+  Node **results = ARENA_ARRAY(planner->arena, Node *, main->result_count);
+  TRY(inline_region(planner, NULL, main, arguments, results));
+  emit_moves(planner, end->operands, results, main->result_count);
+  block_add(planner->block, end);
+  return NULL;
+}

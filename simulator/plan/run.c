@@ -1,0 +1,162 @@
+// The interpreter. Replicas take turns on the calling thread, and each pauses at a collective.
+#include <stdlib.h>
+
+#include "base/arithmetic.h"
+#include "base/float_mode.h"
+#include "simulator/plan/commands.h"
+#include "simulator/program/op_name.h"
+
+typedef struct Replica {
+  Tensor *tensors;
+  Runtime runtime;
+  int next;  // The command to run.
+} Replica;
+
+typedef struct Machine {
+  const Plan *plan;
+  const PlanRun *run;
+  void *scratch;
+  Replica *replicas;
+  KernelCall *calls;  // Room for one from each replica.
+} Machine;
+
+static void bind_tensors(const Machine *machine, int replica, char *temporaries) {
+  const Plan *plan = machine->plan;
+  Tensor *tensors = machine->replicas[replica].tensors;
+  for (int i = 0; i < plan->tensor_count; i++) {
+    Address address = plan->addresses[i];
+    tensors[i] = plan->tensors[i];
+    const void *base = temporaries;
+    if (address.home == HOME_CONSTANT) continue;
+    if (address.home == HOME_ARGUMENT) {
+      base = machine->run->arguments[replica * plan->parameter_count + address.port];
+    } else if (address.home == HOME_RESULT) {
+      base = machine->run->results[replica * plan->result_count + address.port];
+    }
+    tensors[i].data = (char *)base + address.offset;
+  }
+}
+
+static KernelCall call_for(const Machine *machine, Replica *replica, const Command *command) {
+  return (KernelCall){
+      .op = command->op,
+      .state = command->state,
+      .operands = &replica->tensors[command->operands],
+      .results = &replica->tensors[command->results],
+      .scratch = machine->scratch,
+      .runtime = &replica->runtime,
+  };
+}
+
+// True picks the first target. An index that is out of range picks the last.
+static int branch_target(const Command *command, const Tensor *selector) {
+  if (selector->shape.type == TYPE_PRED) return command->targets[!*(const uint8_t *)selector->data];
+  int32_t index = *(const int32_t *)selector->data;
+  return command
+      ->targets[index >= 0 && index < command->target_count ? index : command->target_count - 1];
+}
+
+static Status *run_until_collective(const Machine *machine, Replica *replica) {
+  const Plan *plan = machine->plan;
+  const atomic_bool *cancelled = machine->run->cancelled;
+  while (replica->next < plan->summary.command_count) {
+    const Command *command = &plan->commands[replica->next];
+    if (command->kind == STEP_KERNEL) {
+      if (!command->kernel->run) break;
+      KernelCall call = call_for(machine, replica, command);
+      Status *status = command->kernel->run(&call);
+      if (status) return op_blame(command->source, status);
+      replica->next++;
+    } else if (command->kind == STEP_BRANCH) {
+      replica->next = branch_target(command, &replica->tensors[command->operands]);
+    } else if (cancelled && atomic_load_explicit(cancelled, memory_order_relaxed)) {
+      return status_new(STATUS_CANCELLED, "the run was cancelled");
+    } else {
+      replica->next = command->targets[0];
+    }
+  }
+  return NULL;
+}
+
+// The replicas have all paused, and at least one is at `command`.
+static Status *run_collective(const Machine *machine, int position) {
+  const Command *command = &machine->plan->commands[position];
+  int count = machine->plan->options.replica_count;
+  for (int i = 0; i < count; i++) {
+    Replica *replica = &machine->replicas[i];
+    if (replica->next != position) {
+      return op_blame(command->source,
+                      status_new(STATUS_FAILED_PRECONDITION,
+                                 "replica %d took another path, and never joins", i));
+    }
+    machine->calls[i] = call_for(machine, replica, command);
+    replica->next++;
+  }
+  return op_blame(command->source, command->kernel->run_together(machine->calls, count));
+}
+
+static Status *run_replicas(const Machine *machine) {
+  int end = machine->plan->summary.command_count;
+  for (;;) {
+    int earliest = end;
+    for (int i = 0; i < machine->plan->options.replica_count; i++) {
+      TRY(run_until_collective(machine, &machine->replicas[i]));
+      earliest = (int)min_i64(earliest, machine->replicas[i].next);
+    }
+    if (earliest == end) return NULL;
+    TRY(run_collective(machine, earliest));
+  }
+}
+
+static size_t padded(size_t size) {
+  return align_up(size, POOL_SCRATCH_ALIGNMENT);
+}
+
+// Returns the start of `*memory`, and moves that on by `size`.
+static void *carve(char **memory, size_t size) {
+  char *start = *memory;
+  *memory += padded(size);
+  return start;
+}
+
+static void start_machine(Machine *machine, char *memory) {
+  const Plan *plan = machine->plan;
+  const PlanRun *run = machine->run;
+  int count = plan->options.replica_count;
+  machine->replicas = carve(&memory, count * sizeof(Replica));
+  machine->calls = carve(&memory, count * sizeof(KernelCall));
+  machine->scratch = carve(&memory, plan->scratch_bytes);
+  for (int i = 0; i < count; i++) {
+    machine->replicas[i] = (Replica){
+        .tensors = carve(&memory, plan->tensor_count * sizeof(Tensor)),
+        .runtime = {.pool = run->pool,
+                    .replica = i,
+                    .seed = run->seed * count + i,
+                    .host = run->host},
+    };
+    bind_tensors(machine, i, carve(&memory, plan->summary.temporary_bytes));
+  }
+}
+
+Status *plan_run(const Plan *plan, const PlanRun *run) {
+  size_t count = plan->options.replica_count;
+  size_t shared = padded(count * sizeof(Replica)) + padded(count * sizeof(KernelCall)) +
+                  padded(plan->scratch_bytes);
+  size_t each = padded(plan->tensor_count * sizeof(Tensor)) + padded(plan->summary.temporary_bytes);
+  // malloc() is much quicker than aligned_alloc(), which matters to tiny programs.
+  char *memory =
+      each < PTRDIFF_MAX / count ? malloc(POOL_SCRATCH_ALIGNMENT + shared + count * each) : NULL;
+  if (!memory) {
+    return status_new(STATUS_RESOURCE_EXHAUSTED,
+                      "the host has no memory for %.0f bytes of temporaries",
+                      (double)shared + (double)count * (double)each);
+  }
+  Machine machine = {.plan = plan, .run = run};
+  start_machine(&machine, memory + (padded((uintptr_t)memory) - (uintptr_t)memory));
+  FloatMode callers_mode = float_mode_get();
+  float_mode_set(float_mode_standard(plan->options.numerics == NUMERICS_TPU));
+  Status *status = run_replicas(&machine);
+  float_mode_set(callers_mode);
+  free(memory);
+  return status;
+}
