@@ -1,0 +1,33 @@
+// What the files of the sim:// back end share.
+#pragma once
+
+#include "driver/scheduler/scheduler.h"
+#include "simulator/device/memory.h"
+#include "simulator/device/topology.h"
+#include "simulator/plan/plan.h"
+
+typedef enum Executor { EXECUTOR_TASK, EXECUTOR_SYNC } Executor;
+
+typedef struct Simulator {
+  Backend backend;
+  const Topology *topology;
+  Numerics numerics;
+  Executor executor;
+  double slowdown;
+  Memory memory;
+  Pool *pool;
+} Simulator;
+
+// What a compiled program's handle names.
+typedef struct Executable {
+  Program *program;
+  Plan *plan;
+  int replica_count;
+} Executable;
+
+// Runs a compile entry, below the guard of the task's arena.
+MUST_USE Status *executable_compile(Simulator *simulator, Task *task);
+void executable_free(Executable *executable);
+
+// Runs an execute or a launch, as BackendVtable.run() does.
+bool execution_start(Simulator *simulator, Task *task);

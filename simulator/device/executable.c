@@ -1,0 +1,122 @@
+// Compile entries: reads and plans a program, and describes it to the client.
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/arithmetic.h"
+#include "simulator/device/device.h"
+
+void executable_free(Executable *executable) {
+  plan_free(executable->plan);
+  program_free(executable->program);
+  free(executable);
+}
+
+// Takes one array or tuple off the front of `nesting`, and its arrays off the front of `results`.
+static Xla__ShapeProto *describe_result(Arena *arena, const int64_t **nesting,
+                                        Value *const **results) {
+  int64_t size = *(*nesting)++;
+  if (size < 0) return shape_to_proto(arena, (*(*results)++)->shape);
+  Xla__ShapeProto *tuple = message_new(arena, &xla__shape_proto__descriptor);
+  tuple->element_type = TYPE_TUPLE;
+  for (int64_t i = 0; i < size; i++) {
+    ARENA_APPEND(arena, tuple->tuple_shapes, tuple->n_tuple_shapes,
+                 describe_result(arena, nesting, results));
+  }
+  return tuple;
+}
+
+// The layouts are the simulator's, whatever the program asked for.
+static CompiledProgramMetadata *describe_signature(Arena *arena, const Program *program) {
+  Xla__ProgramShapeProto *shape = message_new(arena, &xla__program_shape_proto__descriptor);
+  for (int i = 0; i < program->main->parameter_count; i++) {
+    ARENA_APPEND(arena, shape->parameters, shape->n_parameters,
+                 shape_to_proto(arena, program->main->parameters[i]->shape));
+    ARENA_APPEND(arena, shape->parameter_names, shape->n_parameter_names, "");
+  }
+  const int64_t *nesting = program->result_nesting.at;
+  Value *const *results = program->main->results;
+  shape->result = describe_result(arena, &nesting, &results);
+  CompiledProgramMetadata *metadata = message_new(arena, &compiled_program_metadata__descriptor);
+  metadata->program_shape = shape;
+  return metadata;
+}
+
+static char *memory_kind_of(Arena *arena, const Port *port) {
+  return port->memory_kind ? arena_printf(arena, "%s", port->memory_kind) : (char *)memory_kinds[0];
+}
+
+static void describe_ports(Arena *arena, const Program *program, ExecutableInfo *info) {
+  for (int i = 0; i < program->main->parameter_count; i++) {
+    const Port *port = &program->parameters[i];
+    ARENA_APPEND(arena, info->parameter_memory_kind, info->n_parameter_memory_kind,
+                 memory_kind_of(arena, port));
+    if (port->donated) ARENA_APPEND(arena, info->donated_parameter, info->n_donated_parameter, i);
+    if (port->aliased_result >= 0) {
+      info->alias_bytes += (int64_t)shape_bytes(program->main->parameters[i]->shape);
+    }
+  }
+  for (int i = 0; i < program->main->result_count; i++) {
+    ARENA_APPEND(arena, info->output_memory_kind, info->n_output_memory_kind,
+                 memory_kind_of(arena, &program->results[i]));
+  }
+}
+
+static Status *describe_executable(Arena *arena, const Executable *executable,
+                                   ExecutableInfo *info) {
+  const Program *program = executable->program;
+  const PlanSummary *summary = plan_summary(executable->plan);
+  Cost cost;
+  info->name = arena_printf(arena, "%s", program->name);
+  info->fingerprint = arena_alloc(arena, FINGERPRINT_TEXT_SIZE, 1);
+  TRY(program_fingerprint(program, info->fingerprint));
+  TRY(program_cost(program, &cost));
+  describe_ports(arena, program, info);
+  info->has_host_transfers = summary->has_host_transfers;
+  info->flops = cost.flops;
+  info->transcendentals = cost.transcendentals;
+  info->bytes_accessed = cost.bytes_accessed;
+  info->temporary_bytes = (int64_t)summary->temporary_bytes;
+  info->constant_bytes = (int64_t)summary->constant_bytes;
+  info->has_has_host_transfers = info->has_flops = info->has_transcendentals = true;
+  info->has_bytes_accessed = info->has_temporary_bytes = info->has_constant_bytes = true;
+  info->has_alias_bytes = true;
+  return NULL;
+}
+
+static Status *make_plan(const Simulator *simulator, const CompileRequest *request,
+                         Executable *executable) {
+  int64_t partitions = max_i64(request->num_partitions, executable->program->partition_count);
+  if (partitions > 1) {
+    return status_new(STATUS_UNIMPLEMENTED,
+                      "it is sharded over %" PRId64
+                      " devices, and the simulator runs no sharded "
+                      "programs; use one device, as on sim://v5e-1",
+                      partitions);
+  }
+  if (request->num_replicas < 0 || request->num_replicas > simulator->backend.core_count) {
+    return status_new(STATUS_INVALID_ARGUMENT, "it has %" PRId64 " replicas, but %s has %d cores",
+                      request->num_replicas, simulator->topology->name,
+                      simulator->backend.core_count);
+  }
+  executable->replica_count = (int)max_i64(request->num_replicas, 1);
+  PlanOptions options = {.numerics = simulator->numerics,
+                         .replica_count = executable->replica_count};
+  return plan_create(executable->program, options, &executable->plan);
+}
+
+Status *executable_compile(Simulator *simulator, Task *task) {
+  const CompileRequest *request = task->entry->compile;
+  Arena *arena = &task->arena;
+  Executable *executable = task->creates.at[0]->value = calloc(1, sizeof *executable);
+  if (!executable) return status_out_of_memory();
+  TRY(program_read(request->format, bytes_from_field(request->hlo_program), &executable->program));
+  TRY(status_wrap(make_plan(simulator, request, executable), "%s", executable->program->name));
+
+  CompileResponse *response = message_new(arena, &compile_response__descriptor);
+  response->metadata = describe_signature(arena, executable->program);
+  task->response.response_case = STREAM_RESPONSE__ENTRY__RESPONSE_COMPILE;
+  task->response.compile = response;
+  if (!request->describe) return NULL;
+  response->executable = message_new(arena, &executable_info__descriptor);
+  return describe_executable(arena, executable, response->executable);
+}
