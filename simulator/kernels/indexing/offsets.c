@@ -16,12 +16,12 @@ void walk_add(Walk *walk, int64_t size, int64_t stride) {
 
 void walk_list(const Walk *walk, int64_t first, int64_t count, int64_t *offsets) {
   if (walk->rank == 0) {
-    offsets[0] = 0;
+    offsets[0] = walk->origin;
     return;
   }
   int last = walk->rank - 1;
   int64_t index[SHAPE_MAX_RANK];
-  int64_t offset = 0;
+  int64_t offset = walk->origin;
   for (int i = last; i >= 0; i--) {
     index[i] = first % walk->sizes[i];
     first /= walk->sizes[i];

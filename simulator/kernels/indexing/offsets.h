@@ -8,6 +8,7 @@ enum { OFFSET_BATCH = 512 };
 
 // The offsets that nested loops visit. A zeroed Walk visits offset 0 alone.
 typedef struct Walk {
+  int64_t origin;  // The first offset.
   int rank;
   int64_t sizes[SHAPE_MAX_RANK];
   int64_t strides[SHAPE_MAX_RANK];

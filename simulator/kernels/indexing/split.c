@@ -102,3 +102,9 @@ void **scratch_take_arrays(Scratch *scratch, const ElementType *types, int count
   }
   return arrays;
 }
+
+void *scratch_take_formula(Scratch *scratch, const Formula *formula, int64_t longest) {
+  void *piece = scratch_take(scratch, 1, formula_scratch_bytes(formula));
+  if (piece) formula_begin(formula, piece, longest);
+  return piece;
+}

@@ -1,6 +1,7 @@
 // How a kernel divides its work among threads, and lays out the scratch of each.
 #pragma once
 
+#include "simulator/kernels/elementwise/formula.h"
 #include "simulator/kernels/kernel.h"
 
 // Does items `begin` up to `end`, on any thread. `scratch` is uninitialised and this call's alone.
@@ -32,3 +33,6 @@ void *scratch_take(Scratch *scratch, int64_t count, size_t item_size);
 
 // An array of `length` elements for each of `count` types.
 void **scratch_take_arrays(Scratch *scratch, const ElementType *types, int count, int64_t length);
+
+// Scratch for `formula`, ready for runs of up to `longest` elements.
+void *scratch_take_formula(Scratch *scratch, const Formula *formula, int64_t longest);

@@ -1,0 +1,111 @@
+// The reduce_window kernel. As on XLA:CPU, a window's total starts from the initial value and takes
+// the elements in row-major order; padding takes no part.
+#include "simulator/kernels/indexing/cumulative.h"
+#include "simulator/kernels/indexing/offsets.h"
+#include "simulator/kernels/indexing/taps.h"
+
+enum { TILE_ELEMENTS = 2048 };
+
+typedef struct ReduceWindow {
+  Combiner combiner;
+  const Cumulative *cumulative;  // If there is one, the rest is unused.
+  Tiling tiling;                 // Of the result.
+  Split split;                   // Of the tiles.
+} ReduceWindow;
+
+// Each list has an array for each operand, of the combiner's types.
+typedef struct Workspace {
+  const Combiner *combiner;
+  const Tensor *operands;
+  void **totals;  // Of the current tile.
+  void **tap_totals;
+  void **tap_values;
+  void **left;  // These two only point into other arrays.
+  void **right;
+  void *spare;
+  CombinerScratch scratch;
+} Workspace;
+
+static Workspace take_workspace(const ReduceWindow *reduce, Scratch *scratch) {
+  const Combiner *combiner = &reduce->combiner;
+  int64_t capacity = reduce->tiling.capacity;
+  Workspace work = {.combiner = combiner};
+  work.totals = scratch_take_arrays(scratch, combiner->types, combiner->count, capacity);
+  work.tap_totals = scratch_take_arrays(scratch, combiner->types, combiner->count, capacity);
+  work.tap_values = scratch_take_arrays(scratch, combiner->types, combiner->count, capacity);
+  work.left = scratch_take(scratch, combiner->count, sizeof *work.left);
+  work.right = scratch_take(scratch, combiner->count, sizeof *work.right);
+  work.spare = scratch_take(scratch, capacity, type_bytes(reduce->tiling.shape.type));
+  work.scratch = combiner_take_scratch(combiner, scratch, capacity);
+  return work;
+}
+
+static Status *prepare_reduce_window(KernelSetup *setup) {
+  ReduceWindow *reduce = ARENA_NEW(setup->arena, ReduceWindow);
+  setup->state = reduce;
+  TRY(combiner_prepare(setup->arena, setup->op->regions[0], &reduce->combiner));
+  TRY(combiner_widen(setup->arena, &reduce->combiner));
+  reduce->cumulative = cumulative_prepare(setup, &reduce->combiner);
+  if (reduce->cumulative) return NULL;
+  reduce->tiling = tiling_of(setup->results->shape, TILE_ELEMENTS);
+  Scratch scratch = {0};
+  take_workspace(reduce, &scratch);
+  double taps = taps_count(setup->op->attributes.window, setup->operands->shape);
+  double cost = (taps + 1) * (double)reduce->tiling.capacity / 2;
+  reduce->split = split_plan(setup, reduce->tiling.count, cost, scratch.used);
+  return NULL;
+}
+
+// The elements of `view` as a dense array of `type`: where they are, or else copied to `buffer`.
+static void *dense_elements(ElementType type, const Tensor *view, void *buffer, void *spare) {
+  if (type == view->shape.type && tensor_is_dense(view)) return view->data;
+  tile_load(type, buffer, view, spare);
+  return buffer;
+}
+
+static void combine_tap(void *context, const Tap *tap) {
+  const Workspace *work = context;
+  const Combiner *combiner = work->combiner;
+  for (int i = 0; i < combiner->count; i++) {
+    Tensor totals = tap_in_tile(tap, combiner->types[i], work->totals[i]);
+    Tensor values = tap_in_operand(tap, &work->operands[i]);
+    work->left[i] = dense_elements(combiner->types[i], &totals, work->tap_totals[i], NULL);
+    work->right[i] = dense_elements(combiner->types[i], &values, work->tap_values[i], work->spare);
+  }
+  combiner_run(combiner, work->scratch, tap->elements, work->left, work->right, work->left);
+  for (int i = 0; i < combiner->count && work->left[i] == work->tap_totals[i]; i++) {
+    Tensor totals = tap_in_tile(tap, combiner->types[i], work->totals[i]);
+    tile_store(&totals, combiner->types[i], work->tap_totals[i], NULL);
+  }
+}
+
+static void reduce_tiles(const KernelCall *call, int64_t begin, int64_t end, void *scratch) {
+  const ReduceWindow *reduce = call->state;
+  const Combiner *combiner = &reduce->combiner;
+  Workspace work = take_workspace(reduce, &(Scratch){scratch});
+  work.operands = call->operands;
+  for (int64_t index = begin; index < end; index++) {
+    Tile tile;
+    tiling_find(&reduce->tiling, index, &tile);
+    for (int i = 0; i < combiner->count; i++) {
+      const void *initial = dense_elements(combiner->types[i], &call->operands[combiner->count + i],
+                                           work.tap_values[i], work.spare);
+      fill_elements(type_bytes(combiner->types[i]), tile.elements, work.totals[i], initial);
+    }
+    taps_visit(call->op->attributes.window, call->operands, &tile, combine_tap, &work);
+    for (int i = 0; i < combiner->count; i++) {
+      Tensor part = call->results[i];
+      part.shape.dims = tile.dims;
+      part.data = element_at(part.shape.type, part.data, tile.offset);
+      tile_store(&part, combiner->types[i], work.totals[i], work.spare);
+    }
+  }
+}
+
+static Status *run_reduce_window(const KernelCall *call) {
+  const ReduceWindow *reduce = call->state;
+  if (reduce->cumulative) return cumulative_run(reduce->cumulative, call);
+  return split_run(call, &reduce->split, reduce_tiles);
+}
+
+const Kernel reduce_window_kernel = {.prepare = prepare_reduce_window, .run = run_reduce_window};
