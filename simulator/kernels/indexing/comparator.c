@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "simulator/kernels/indexing/keys.h"
+#include "simulator/program/op_name.h"
 
 // Bounds the search, which is quadratic, and the depth of recursion on keys.
 enum { MAX_STEPS = 2000 };
