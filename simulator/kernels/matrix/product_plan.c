@@ -1,0 +1,228 @@
+// Chooses a product's orientation and tiles, from its shape alone.
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/arithmetic.h"
+#include "simulator/kernels/matrix/product.h"
+
+const Role stack_roles[ARRAY_COUNT][SIDE_COUNT] = {
+    [ARRAY_LHS] = {ROLE_BATCH, ROLE_ROW, ROLE_DEPTH},
+    [ARRAY_RHS] = {ROLE_BATCH, ROLE_DEPTH, ROLE_COLUMN},
+    [ARRAY_RESULT] = {ROLE_BATCH, ROLE_ROW, ROLE_COLUMN},
+};
+
+enum {
+  TILE_SIDE = 512,  // Longer sides copy each operand fewer times, but leave the cache.
+  TILE_ALIGNMENT = 16,
+  BLOCK_ELEMENTS = 128 * 1024,      // The most in a block of an operand.
+  SMALL_BLOCK_ELEMENTS = 8 * 1024,  // The same where each element is used only a few times.
+  MAX_LANES = 128,
+};
+
+// As doubles, since a convolution's patches may have more elements than an integer holds.
+static double elements_of(const int64_t sizes[ROLE_COUNT], Array array) {
+  const Role *roles = stack_roles[array];
+  return (double)sizes[roles[0]] * (double)sizes[roles[1]] * (double)sizes[roles[2]];
+}
+
+// Of the arrays that an index of `role` moves through, the one that is dearest to copy.
+static Array largest_array_with(const int64_t sizes[ROLE_COUNT], Role role) {
+  Array largest = role == ROLE_COLUMN ? ARRAY_RHS : ARRAY_LHS;
+  for (Array array = ARRAY_RHS; array < ARRAY_COUNT; array++) {
+    const Role *roles = stack_roles[array];
+    bool has_role = roles[0] == role || roles[1] == role || roles[2] == role;
+    if (has_role && elements_of(sizes, array) > elements_of(sizes, largest)) largest = array;
+  }
+  return largest;
+}
+
+// Orders by role, then from the longest stride to the shortest.
+static int compare_indices(const void *first, const void *second, void *sizes) {
+  const Index *a = first;
+  const Index *b = second;
+  if (a->role != b->role) return (int)a->role - (int)b->role;
+  Array array = largest_array_with(sizes, a->role);
+  // Less one, so that a broadcast counts as the longest.
+  uint64_t a_stride = (uint64_t)llabs(a->strides[array]) - 1;
+  uint64_t b_stride = (uint64_t)llabs(b->strides[array]) - 1;
+  return (a_stride < b_stride) - (a_stride > b_stride);
+}
+
+// The axes of `role` in `array`, with neighbours merged where they can be.
+static Axes collect_axes(Arena *arena, const Contraction *contraction, Array array, Role role) {
+  Axes axes = {0};
+  for (int i = 0; i < contraction->index_count; i++) {
+    const Index *index = &contraction->indices[i];
+    if (index->role != role || index->size == 1) continue;
+    Axis axis = {index->size, index->strides[array], array == ARRAY_LHS ? index->step : 0,
+                 index->bound};
+    Axis *outer = axes.count > 0 ? &axes.at[axes.count - 1] : NULL;
+    if (outer && !outer->step && !axis.step &&
+        outer->stride == offset_advance(0, axis.size, axis.stride)) {
+      *outer = (Axis){.size = outer->size * axis.size, .stride = axis.stride};
+    } else {
+      ARENA_APPEND(arena, axes.at, axes.count, axis);
+    }
+  }
+  if (axes.count == 0) ARENA_APPEND(arena, axes.at, axes.count, (Axis){.size = 1});
+  return axes;
+}
+
+static Stack build_stack(Arena *arena, const Contraction *contraction, Array array) {
+  Stack stack = {.type = contraction->types[array], .offset = contraction->offsets[array]};
+  for (Side side = 0; side < SIDE_COUNT; side++) {
+    stack.sides[side] = collect_axes(arena, contraction, array, stack_roles[array][side]);
+  }
+  if (array == ARRAY_LHS) {
+    stack.bounds = contraction->bounds;
+    stack.bound_count = contraction->bound_count;
+  }
+  return stack;
+}
+
+// Roughly the cycles for each element of a copy that runs along `side`.
+static double copy_cost(const Stack *stack, Side side) {
+  const Axes *axes = &stack->sides[side];
+  const Axis *axis = &axes->at[axes->count - 1];
+  if (axis->size <= 1) return INFINITY;
+  if (axis->stride == 1 && axes->count == 1 && stack->bound_count == 0) return 0;  // No copy.
+  double element = axis->stride == 1 ? 0.1 : llabs(axis->stride) <= 16 ? 1 : 2;
+  return element + 16 / (double)axis->size;
+}
+
+static Side cheapest_side(const Stack *stack) {
+  return copy_cost(stack, SIDE_ROW) < copy_cost(stack, SIDE_COLUMN) ? SIDE_ROW : SIDE_COLUMN;
+}
+
+static void transpose(Product *product) {
+  Product old = *product;
+  product->transposed = true;
+  product->sizes[ROLE_ROW] = old.sizes[ROLE_COLUMN];
+  product->sizes[ROLE_COLUMN] = old.sizes[ROLE_ROW];
+  for (Array array = 0; array < ARRAY_COUNT; array++) {
+    const Stack *source = &old.stacks[array == ARRAY_RESULT ? array : 1 - array];
+    product->stacks[array] = *source;
+    product->stacks[array].sides[SIDE_ROW] = source->sides[SIDE_COLUMN];
+    product->stacks[array].sides[SIDE_COLUMN] = source->sides[SIDE_ROW];
+  }
+}
+
+// Lanes suit many tiny matrices, and thin ones that are interleaved, as in a depthwise convolution.
+static bool suits_lanes(const Product *product) {
+  const int64_t *sizes = product->sizes;
+  if (sizes[ROLE_BATCH] < 8 || type_is(product->arithmetic.sum_type, CLASS_COMPLEX)) return false;
+  if (elements_of(sizes, ARRAY_LHS) * sizes[ROLE_COLUMN] <= 64.0 * sizes[ROLE_BATCH]) return true;
+  const Stack *largest = &product->stacks[largest_array_with(sizes, ROLE_BATCH)];
+  return min_i64(sizes[ROLE_ROW], sizes[ROLE_COLUMN]) <= 4 &&
+         copy_cost(largest, SIDE_BATCH) < copy_cost(largest, cheapest_side(largest));
+}
+
+static void orient(Product *product) {
+  Stack *stacks = product->stacks;
+  if (cheapest_side(&stacks[ARRAY_RESULT]) == SIDE_ROW) transpose(product);
+  product->in_lanes = suits_lanes(product);
+  for (Array array = 0; array < ARRAY_COUNT; array++) {
+    // Complex numbers are multiplied as pairs of reals, which lie along the lhs's rows.
+    bool is_free = array == ARRAY_RHS ||
+                   (array == ARRAY_LHS && !type_is(product->arithmetic.sum_type, CLASS_COMPLEX));
+    stacks[array].inner = is_free ? cheapest_side(&stacks[array]) : SIDE_COLUMN;
+    if (product->in_lanes) stacks[array].inner = SIDE_BATCH;
+  }
+}
+
+// The length of nearly equal pieces of `size`, of about `limit` at most.
+static int64_t piece_of(int64_t size, int64_t limit) {
+  if (size <= limit) return max_i64(size, 1);
+  int64_t piece = divide_up(size, divide_up(size, max_i64(limit, 1)));
+  return piece < TILE_ALIGNMENT ? piece : min_i64(align_up(piece, TILE_ALIGNMENT), size);
+}
+
+static void fit_cache(Product *product) {
+  const int64_t *sizes = product->sizes;
+  int64_t *tile = product->tile;
+  tile[ROLE_DEPTH] = max_i64(sizes[ROLE_DEPTH], 1);
+  if (product->in_lanes) {
+    tile[ROLE_BATCH] = piece_of(sizes[ROLE_BATCH], MAX_LANES);
+    int64_t room = SMALL_BLOCK_ELEMENTS / tile[ROLE_BATCH];
+    int64_t side = room / min_i64(tile[ROLE_DEPTH], 8);
+    tile[ROLE_ROW] = piece_of(sizes[ROLE_ROW], max_i64(side, TILE_ALIGNMENT));
+    tile[ROLE_COLUMN] = piece_of(sizes[ROLE_COLUMN], max_i64(side, TILE_ALIGNMENT));
+    return;
+  }
+  tile[ROLE_ROW] = piece_of(sizes[ROLE_ROW], TILE_SIDE);
+  tile[ROLE_COLUMN] = piece_of(sizes[ROLE_COLUMN], TILE_SIDE);
+  int64_t longer = max_i64(tile[ROLE_ROW], tile[ROLE_COLUMN]);
+  int64_t shorter = min_i64(tile[ROLE_ROW], tile[ROLE_COLUMN]);
+  int64_t room = SMALL_BLOCK_ELEMENTS / longer / max_i64(shorter, tile[ROLE_DEPTH]);
+  tile[ROLE_BATCH] = piece_of(sizes[ROLE_BATCH], room);
+}
+
+static double count_tiles(const Product *product) {
+  double count = 1;
+  for (Role role = 0; role < ROLE_COUNT; role++) {
+    count *= (double)divide_up(max_i64(product->sizes[role], 1), product->tile[role]);
+  }
+  return count;
+}
+
+// Halves tiles until there are enough to share. Smaller tiles copy more, so their number grows
+// only as the fourth root of the work.
+static void share_out(Product *product) {
+  enum { ELEMENT_COST = 12, LEAST_SHARED_WORK = 1 << 22, MOST_WANTED = 64 };
+  double work = elements_of(product->sizes, ARRAY_LHS) * (double)product->sizes[ROLE_COLUMN];
+  for (Array array = 0; array < ARRAY_COUNT; array++) {
+    work += ELEMENT_COST * elements_of(product->sizes, array);
+  }
+  product->worth_sharing = work >= LEAST_SHARED_WORK;
+  if (!product->worth_sharing) return;
+  double wanted = fmin(1.5 * sqrt(sqrt(work / LEAST_SHARED_WORK)), MOST_WANTED);
+  int64_t *tile = product->tile;
+  while (count_tiles(product) < wanted) {
+    Role role = tile[ROLE_ROW] >= tile[ROLE_COLUMN] ? ROLE_ROW : ROLE_COLUMN;
+    // Tiles that share out the depth have to be summed afterwards.
+    if (tile[ROLE_DEPTH] > 4 * tile[role]) role = ROLE_DEPTH;
+    if (tile[role] < 4 * TILE_ALIGNMENT) break;
+    tile[role] = piece_of(tile[role], divide_up(tile[role], 2));
+  }
+}
+
+static void size_buffers(Product *product) {
+  int64_t step[ROLE_COUNT] = {product->tile[ROLE_BATCH], product->tile[ROLE_ROW],
+                              product->tile[ROLE_COLUMN]};
+  int64_t room = product->in_lanes ? SMALL_BLOCK_ELEMENTS : BLOCK_ELEMENTS;
+  room /= step[ROLE_BATCH] * max_i64(step[ROLE_ROW], step[ROLE_COLUMN]);
+  step[ROLE_DEPTH] = product->depth_step =
+      piece_of(product->tile[ROLE_DEPTH], clamp_i64(room, TILE_ALIGNMENT, SMALL_BLOCK_ELEMENTS));
+  ElementType sum_type = product->arithmetic.sum_type;
+  for (Array array = 0; array < ARRAY_COUNT; array++) {
+    const Stack *stack = &product->stacks[array];
+    const Role *roles = stack_roles[array];
+    int64_t sizes[SIDE_COUNT] = {step[roles[0]], step[roles[1]], step[roles[2]]};
+    product->table_bytes = max_i64(product->table_bytes, stack_table_bytes(stack, sizes));
+    // Each complex number of the rhs becomes four reals.
+    int copies = array == ARRAY_RHS && type_is(sum_type, CLASS_COMPLEX) ? 2 : 1;
+    int64_t bytes = max_i64(type_bytes(stack->type), copies * type_bytes(sum_type));
+    product->buffer_bytes[array] =
+        align_up(sizes[0] * sizes[1] * sizes[2] * bytes, POOL_SCRATCH_ALIGNMENT);
+  }
+}
+
+const Product *product_plan(Arena *arena, Contraction *contraction) {
+  Product *product = ARENA_NEW(arena, Product);
+  *product = (Product){.arithmetic = contraction->arithmetic, .sizes = {1, 1, 1, 1}};
+  for (int i = 0; i < contraction->index_count; i++) {
+    product->sizes[contraction->indices[i].role] *= contraction->indices[i].size;
+  }
+  if (contraction->index_count > 1) {
+    qsort_r(contraction->indices, contraction->index_count, sizeof(Index), compare_indices,
+            product->sizes);
+  }
+  for (Array array = 0; array < ARRAY_COUNT; array++) {
+    product->stacks[array] = build_stack(arena, contraction, array);
+  }
+  orient(product);
+  fit_cache(product);
+  share_out(product);
+  size_buffers(product);
+  return product;
+}
