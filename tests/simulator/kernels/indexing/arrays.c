@@ -100,7 +100,7 @@ void array_set(Array array, Index index, double value) {
   *element &= byte_mask(type);
 }
 
-void array_copy(Array target, Index target_index, Array source, Index source_index) {
+void array_assign(Array target, Index target_index, Array source, Index source_index) {
   memcpy(array_at(target, target_index), array_at(source, source_index),
          type_bytes(source.shape.type));
 }
@@ -152,7 +152,7 @@ static Value *build_view(Random *random, Region *main, Array array, Value *param
     for (int i = 0; i < shape.rank; i++) {
       place.at[order.at[i]] = i == flipped ? shape.dims[i] - 1 - index.at[i] : index.at[i];
     }
-    array_copy(stored, place, array, index);
+    array_assign(stored, place, array, index);
   }
   *argument = stored.data;
   Value *view = build(main, OP_TRANSPOSE, shape, VALUES(parameter),

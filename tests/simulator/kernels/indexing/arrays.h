@@ -51,7 +51,7 @@ double array_get(Array array, Index index);
 void array_set(Array array, Index index, double value);
 
 // Between arrays of one type.
-void array_copy(Array target, Index target_index, Array source, Index source_index);
+void array_assign(Array target, Index target_index, Array source, Index source_index);
 
 // What a region of two scalars does, in IR and in C.
 typedef enum Rule {

@@ -17,7 +17,7 @@ static void check_concatenate(Random *random, int seed, Shape shape) {
     FOR_INDEX(index, part) {
       Index whole = index;
       whole.at[dimension] += start;
-      array_copy(test.operands[i], index, test.expected[0], whole);
+      array_assign(test.operands[i], index, test.expected[0], whole);
     }
     start += part.dims[dimension];
   }
@@ -48,7 +48,7 @@ static void check_pad(Random *random, int seed, Shape shape, Padding padding) {
   Array value = array_of_bits(random, SHAPE(shape.type));
   Array expected = array_of_zeros(shape_of(shape.type, shape.rank, dims.at));
   FOR_INDEX(index, expected.shape) {
-    array_copy(expected, index, value, index);
+    array_assign(expected, index, value, index);
   }
   FOR_INDEX(index, shape) {
     Index place = {0};
@@ -57,7 +57,7 @@ static void check_pad(Random *random, int seed, Shape shape, Padding padding) {
       place.at[i] = padding.low.at[i] + index.at[i] * (padding.interior.at[i] + 1);
       inside = inside && place.at[i] >= 0 && place.at[i] < dims.at[i];
     }
-    if (inside) array_copy(expected, place, operand, index);
+    if (inside) array_assign(expected, place, operand, index);
   }
   case_check(random, &(Case){OP_PAD, {.pad = padding}, {}, {operand, value}, {expected}}, seed);
 }
@@ -119,8 +119,8 @@ Test(dynamic_slices, clamp_indices_of_any_type) {
       for (int i = 0; i < block.rank; i++) {
         place.at[i] = starts.at[i] + index.at[i];
       }
-      array_copy(slice.expected[0], index, whole, place);
-      array_copy(update.expected[0], place, update.operands[1], index);
+      array_assign(slice.expected[0], index, whole, place);
+      array_assign(update.expected[0], place, update.operands[1], index);
     }
     case_check(random, &slice, seed);
     case_check(random, &update, seed);

@@ -45,7 +45,7 @@ static Array random_indices(Random *random, Shape shape, int64_t most) {
   Array wild = array_of_bits(random, shape);
   FOR_INDEX(index, shape) {
     int64_t kind = random_between(random, 0, 20);
-    if (kind == 0) array_copy(indices, index, wild, index);
+    if (kind == 0) array_assign(indices, index, wild, index);
     if (kind == 1) array_set(indices, index, -1);
   }
   return indices;
@@ -128,7 +128,7 @@ static void check_gather(Random *random, int seed, const Layout *layout) {
   FOR_INDEX(index, expected.shape) {
     Index place;
     locate(layout, index, &place);
-    array_copy(expected, index, operand, place);
+    array_assign(expected, index, operand, place);
   }
   Case test = {
       OP_GATHER, {.indexing = layout->indexing}, {}, {operand, layout->indices}, {expected}};

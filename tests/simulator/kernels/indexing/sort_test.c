@@ -101,7 +101,7 @@ static void sort_line(const Ordering *ordering, Index line, Entry *entries, Arra
     line.at[dimension] = i;
     source.at[dimension] = entries[i].position;
     for (int k = 0; k < ordering->count; k++) {
-      array_copy(expected[k], line, ordering->operands[k], source);
+      array_assign(expected[k], line, ordering->operands[k], source);
     }
   }
 }

@@ -59,7 +59,7 @@ static Array reduce_windows(Window window, Rule rule, Array operand, Array initi
   Array result = array_of_zeros(windows_shape(window, operand.shape));
   Shape taps = taps_shape(window);
   FOR_INDEX(which, result.shape) {
-    array_copy(result, which, initial, which);
+    array_assign(result, which, initial, which);
     for (int64_t tap = 0; tap < shape_elements(taps); tap++) {
       Index place;
       if (!locate(window, operand.shape, which, index_of(taps, tap), &place)) continue;
@@ -184,7 +184,7 @@ static void check_select_and_scatter(Random *random, int seed, Shape shape, Wind
   Array initial = array_between(random, SHAPE(shape.type), -3, 3);
   Array expected = array_of_zeros(shape);
   FOR_INDEX(index, shape) {
-    array_copy(expected, index, initial, index);
+    array_assign(expected, index, initial, index);
   }
   Shape taps = taps_shape(window);
   FOR_INDEX(which, source.shape) {
