@@ -72,7 +72,7 @@ void lower_custom_call(Site *site) {
   for (int i = 0; i < callees->item_count; i++) {
     op_add_region(site->arena, op, lower_function(site, mlir_item(file, callees, i)));
   }
-  site_make_opaque(site, op, OP_CUSTOM_CALL, target);
-  site->lowering->blamed_name = target;
+  op->attributes.opaque.name = site->lowering->blamed_name = target;
   site_check(site, custom_call_resolve(op, read_config(site)));
+  if (op->code == OP_CUSTOM_CALL) site_make_opaque(site, op, OP_CUSTOM_CALL, target);
 }
