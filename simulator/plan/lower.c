@@ -1,4 +1,5 @@
 // Walks the program, inlining calls, and hands each op to whatever turns it into steps.
+#include <assert.h>
 #include <string.h>
 
 #include "simulator/kernels/planned.h"
@@ -29,6 +30,7 @@ const Kernel unsupported_kernel = {0};
 static Node *look_up(const Scope *scope, const Value *value) {
   while (scope->region != value->region) {
     scope = scope->outer;
+    assert(scope && "program_check() makes sure that values are visible");
   }
   return scope->nodes[value->index];
 }

@@ -182,7 +182,7 @@ static Shape random_shape(Random *random) {
 // Reverses one dimension and moves the last to the front, in the program and in `expected`.
 static Value *shuffle(Region *main, Value *x, int reversed, int32_t *expected) {
   Shape shape = x->shape;
-  int64_t order[4] = {0}, dims[4] = {0}, strides[4];
+  int64_t order[4] = {0}, dims[4] = {1}, strides[4];
   for (int i = 0; i < shape.rank; i++) {
     order[i] = (i + shape.rank - 1) % shape.rank;
     dims[i] = shape.dims[order[i]];
