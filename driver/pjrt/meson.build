@@ -1,1 +1,28 @@
-driver_pjrt = driver
+driver_pjrt = declare_dependency(
+  link_with: static_library(
+    'driver_pjrt',
+    files(
+      'buffer_type.c',
+      'plugin/array_type.c',
+      'plugin/buffer.c',
+      'plugin/callbacks.c',
+      'plugin/client.c',
+      'plugin/device.c',
+      'plugin/error.c',
+      'plugin/event.c',
+      'plugin/executable.c',
+      'plugin/extensions.c',
+      'plugin/launch.c',
+      'plugin/link.c',
+      'plugin/loaded_executable.c',
+      'plugin/plugin.c',
+      'plugin/pointer.c',
+      'plugin/topology.c',
+      'plugin/transfer.c',
+      'plugin/values.c',
+    ),
+    dependencies: driver,
+    kwargs: internal,
+  ),
+  dependencies: driver,
+)

@@ -1,0 +1,138 @@
+// GetPjrtApi: connects the PJRT plugin to the back end and the trace that the environment names.
+#include "driver/pjrt/plugin/plugin.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "api/environment.h"
+#include "api/schemes.h"
+#include "base/log.h"
+#include "recorder/shim.h"
+#include "simulator/program/mlir/reader.h"
+
+enum { MOST_CHIPS = 1 << 16 };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;  // Guards the two below.
+static Driver *process_driver;
+static bool recording;
+static atomic_bool launched;
+
+static const char *variable(const char *name) {
+  const char *value = getenv(name);
+  return value && *value ? value : NULL;
+}
+
+// The file is gone if the command outlives `tpurr run`, and then nobody is listening.
+static void leave_mark(char mark) {
+  const char *path = variable(USAGE_VARIABLE);
+  int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+  if (file < 0) return;
+  if (write(file, &mark, 1) != 1) log_failure(status_from_errno("write %s", path));
+  close(file);
+}
+
+static void note_launch(void) {
+  if (!atomic_exchange(&launched, true)) leave_mark(MARK_LAUNCHED);
+}
+
+// Takes the first path that is free. Creating a trace is atomic, so no two processes get the same.
+static Status *start_recording(const char *trace, const char *uri, Driver **driver) {
+  for (int number = 0;; number++) {
+    char *path;
+    TRY(child_trace_path(trace, number, &path));
+    Driver *shim;
+    Status *status = shim_create(*driver, &(ShimOptions){.path = path, .back_end = uri}, &shim);
+    free(path);
+    if (!status) *driver = shim;
+    if (status_code(status) != STATUS_ALREADY_EXISTS) return status;
+    status_free(status);
+  }
+}
+
+static Status *open_process_driver(void) {
+  const char *uri = variable(URI_VARIABLE) ? variable(URI_VARIABLE) : DEFAULT_URI;
+  const char *trace = variable(TRACE_VARIABLE);
+  Driver *driver;
+  TRY(driver_open(uri, &driver));
+  Status *status = trace ? start_recording(trace, uri, &driver) : NULL;
+  if (status) {
+    driver_destroy(driver);
+    return status;
+  }
+  process_driver = driver;
+  recording = trace != NULL;
+  leave_mark(MARK_OPENED);
+  return NULL;
+}
+
+// The driver is not destroyed: other threads may still be using it.
+static void finish_at_exit(void) {
+  plugin_drain();
+  pthread_mutex_lock(&mutex);
+  if (recording) log_failure(shim_finish(process_driver));
+  recording = false;
+  pthread_mutex_unlock(&mutex);
+}
+
+// The child of a fork abandons its parent's driver, and opens its own if it needs one.
+static void forget_parent(void) {
+  mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  process_driver = NULL;
+  recording = false;
+}
+
+static void watch_process(void) {
+  pthread_atfork(NULL, NULL, forget_parent);
+  atexit(finish_at_exit);
+}
+
+static Status *get_process_driver(Driver **driver) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, watch_process);
+  pthread_mutex_lock(&mutex);
+  Status *status = process_driver ? NULL : open_process_driver();
+  *driver = process_driver;
+  pthread_mutex_unlock(&mutex);
+  return status;
+}
+
+// The product of bounds such as "2x4", or 0 if they are malformed.
+static long count_chips(const char *bounds) {
+  long count = 1;
+  for (char *end;; bounds = end + 1) {
+    long bound = strtol(bounds, &end, 10);
+    if (bound < 1 || bound > MOST_CHIPS / count) return 0;
+    count *= bound;
+    if (*end != 'x') return *end ? 0 : count;
+  }
+}
+
+// Takes a URI, a slice as sim:// names it ("v5e-8"), or libtpu's form of one ("v5e:2x4").
+static Status *open_topology(const char *name, Driver **driver) {
+  if (strstr(name, "://")) return driver_open(name, driver);
+  const char *colon = strchr(name, ':');
+  char *uri;
+  int length =
+      colon ? asprintf(&uri, "sim://%.*s-%ld", (int)(colon - name), name, count_chips(colon + 1))
+            : asprintf(&uri, "sim://%s", name);
+  if (length < 0) return status_out_of_memory();
+  Status *status = driver_open(uri, driver);
+  free(uri);
+  return status;
+}
+
+const PJRT_Api *GetPjrtApi(void) {
+  static const PluginSetup setup = {
+      .process_driver = get_process_driver,
+      .open_topology = open_topology,
+      .on_launch = note_launch,
+      .stablehlo_minimum_version = stablehlo_oldest_version,
+      .stablehlo_current_version = stablehlo_newest_version,
+  };
+  return plugin_api(&setup);
+}

@@ -1,0 +1,26 @@
+// tpurr run: runs a command that sees a back end as its TPU.
+#include "api/schemes.h"
+#include "cli/command.h"
+#include "cli/verb.h"
+
+static const char *uri;
+
+static const struct poptOption options[] = {
+    {"on", 0, POPT_ARG_STRING, &uri, 0, "the back end (default: " DEFAULT_URI ")", "URI"},
+    POPT_TABLEEND,
+};
+
+static int run(const char *const *command) {
+  if (!uri) uri = DEFAULT_URI;
+  Status *status = command_check_uri(uri);
+  return status ? (int)exit_for(status) : command_run(command, uri, NULL);
+}
+
+const Verb run_verb = {
+    .name = "run",
+    .summary = "run a JAX or other PJRT program on a simulated or remote TPU",
+    .operands = "-- COMMAND...",
+    .operand_count = TAKES_A_COMMAND,
+    .options = options,
+    .run = run,
+};
