@@ -190,6 +190,49 @@ static Status *read_done(const Step *step, const Form *form) {
   return give(step, list);
 }
 
+// Reorders the dimensions of `value` from those of an array to the order in which its layout stores
+// them, or back.
+static Status *follow_layout(const Step *step, const Bundle *array, bool back, Value **value) {
+  Shape shape = array->shapes[0];
+  int64_t order[SHAPE_MAX_RANK];
+  TRY(shape_strides_from_proto(array->proto, shape, order));
+  const Xla__LayoutProto *layout = array->proto->layout;
+  Dims stored = dims_of(shape);
+  for (int i = 0; i < shape.rank; i++) {
+    int64_t dimension =
+        layout && layout->n_minor_to_major ? layout->minor_to_major[shape.rank - 1 - i] : i;
+    stored.at[i] = shape.dims[dimension];
+    order[back ? dimension : i] = back ? i : dimension;
+  }
+  if (back) *value = emit_reshape(&step->emitter, *value, (Ints){stored.at, stored.rank});
+  ElementType type = (*value)->shape.type;
+  *value = emit(&step->emitter, OP_TRANSPOSE,
+                back ? shape_with_type(shape, type) : dims_shape(type, &stored),
+                (Value *[]){*value, NULL},
+                (OpAttributes){.dimensions = emit_ints(&step->emitter, order, shape.rank)});
+  return NULL;
+}
+
+static bool is_untiled_array(const Bundle *bundle) {
+  const Xla__LayoutProto *layout = bundle->proto->layout;
+  return bundle->nest.child_count < 0 && !(layout && layout->n_tiles);
+}
+
+// The same memory under another shape and layout.
+static Status *read_bitcast(const Step *step, const Form *form) {
+  TRY(expect_input(step));
+  const Bundle *input = step->inputs[0];
+  if (!is_untiled_array(input) || !is_untiled_array(step->output)) return read_op(step, form);
+  Value *value = input->values[0];
+  ElementType type = step->output->shapes[0].type;
+  if (type_table[type].bits != type_table[value->shape.type].bits) return read_op(step, form);
+  TRY(follow_layout(step, input, false, &value));
+  TRY(follow_layout(step, step->output, true, &value));
+  step->output->values[0] = emit(&step->emitter, OP_REINTERPRET, step->output->shapes[0],
+                                 (Value *[]){value, NULL}, (OpAttributes){});
+  return NULL;
+}
+
 enum { FIRST = 1, SECOND = 2, THIRD = 4 };
 
 static const Form forms[] = {
@@ -199,6 +242,7 @@ static const Form forms[] = {
     {"add-dependency", read_first_operand},
     {"copy", read_first_operand},
     {"domain", read_first_operand},
+    {"bitcast", read_bitcast, OP_UNKNOWN},
     {"fusion", read_op, OP_CALL},
     {"all-gather-start", read_start, OP_ALL_GATHER, SECOND},
     {"all-gather-done", read_done, .results = SECOND},

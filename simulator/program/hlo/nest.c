@@ -33,7 +33,7 @@ static Status *add_nest(Arena *arena, const Xla__ShapeProto *proto, Bundle *bund
 }
 
 Status *bundle_from_shape(Arena *arena, const Xla__ShapeProto *proto, Bundle *bundle) {
-  *bundle = (Bundle){0};
+  *bundle = (Bundle){.proto = proto};
   int count = 0;
   TRY(add_nest(arena, proto, bundle, &count, &bundle->nest));
   bundle->values = ARENA_ARRAY(arena, Value *, count);

@@ -13,6 +13,7 @@ typedef struct Nest {
 
 // What an instruction gives.
 typedef struct Bundle {
+  const Xla__ShapeProto *proto;
   Nest nest;
   Shape *shapes;   // Of each leaf. They borrow from the proto.
   Value **values;  // Of each leaf.
