@@ -13,6 +13,15 @@ void chunk_hash(Bytes chunk, uint8_t hash[HASH_SIZE]) {
   memcpy(hash, canonical.digest, HASH_SIZE);
 }
 
+void hex_format(Bytes bytes, char *text) {
+  static const char digits[] = "0123456789abcdef";
+  for (size_t i = 0; i < bytes.size; i++) {
+    *text++ = digits[bytes.data[i] >> 4];
+    *text++ = digits[bytes.data[i] & 15];
+  }
+  *text = 0;
+}
+
 // The compressed size, or 0 unless it saves a sixteenth.
 static size_t compress(const uint8_t *data, size_t size, uint8_t *room) {
   return LZ4_compress_default((const char *)data, (char *)room, (int)size,

@@ -22,6 +22,9 @@ enum {
 // XXH3-128, in its canonical byte order.
 void chunk_hash(Bytes chunk, uint8_t hash[HASH_SIZE]);
 
+// Writes two lower-case digits for each byte, and a terminator.
+void hex_format(Bytes bytes, char *text);
+
 // Compresses `chunk` into `room`, which has CHUNK_SIZE bytes. Returns NO_BYTES if that is no gain.
 Bytes chunk_compress(Bytes chunk, uint8_t *room);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "driver/shape.h"
+#include "recorder/slots.h"
 
 // What a handle passes on to the entries that use it. Any field may be NO_VALUE.
 typedef struct Object {
@@ -89,14 +90,8 @@ static bool blocks_the_client(EntryKind kind) {
 
 Status *columns_note_response(Columns *columns, EntryKind kind, int64_t id) {
   if (!blocks_the_client(kind)) return NULL;
-  int64_t *last = map_get_id(&columns->last_waits, id_client(id));
-  if (!last) {
-    last = malloc(sizeof *last);
-    if (!last || !map_put_id(&columns->last_waits, id_client(id), last)) {
-      free(last);
-      return status_out_of_memory();
-    }
-  }
+  int64_t *last = map_slot(&columns->last_waits, id_client(id), sizeof *last);
+  if (!last) return status_out_of_memory();
   *last = id;
   return NULL;
 }

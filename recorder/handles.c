@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "recorder/slots.h"
+
 typedef struct ClientHandles {
   const HandleTable *table;
   Map values;
@@ -18,20 +20,10 @@ void *handles_get(const HandleTable *table, int64_t handle) {
   return client ? map_get_id(&client->values, handle) : NULL;
 }
 
-static ClientHandles *add_client(HandleTable *table, int64_t handle) {
-  ClientHandles *client = calloc(1, sizeof *client);
-  if (!client || !map_put_id(&table->clients, id_client(handle), client)) {
-    free(client);
-    return NULL;
-  }
-  client->table = table;
-  return client;
-}
-
 Status *handles_put(HandleTable *table, int64_t handle, void *value) {
   if (!value) return status_out_of_memory();
-  ClientHandles *client = find_client(table, handle);
-  if (!client) client = add_client(table, handle);
+  ClientHandles *client = map_slot(&table->clients, id_client(handle), sizeof *client);
+  if (client) client->table = table;
   void *replaced = client ? map_get_id(&client->values, handle) : NULL;
   if (!client || !map_put_id(&client->values, handle, value)) {
     table->release(value);

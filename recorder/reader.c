@@ -206,6 +206,18 @@ Status *trace_row(Trace *trace, TableId table, int64_t seq, void *row) {
                     trace_tables[table].name);
 }
 
+Status *trace_was_closing(Trace *trace, const EntryRow *row, bool *closing) {
+  char sql[256];
+  snprintf(sql, sizeof sql,
+           "SELECT 1 FROM calls WHERE seq > %" PRId64 " AND submit_ns <= %" PRId64
+           " AND (method = 'Reset' OR method = 'Close' AND client = %" PRId64 ")",
+           row->seq, row->done_ns, row->client);
+  int64_t found = 0;
+  TRY(database_integer(trace->database, sql, &found));
+  *closing = found;
+  return NULL;
+}
+
 // Hands damage to the visitor if it wants it.
 static Status *tolerate(const TraceVisitor *visitor, Status *status) {
   if (!visitor->on_damage || status_code(status) != STATUS_DATA_LOSS) return status;
@@ -291,9 +303,7 @@ Status *trace_read_chunk(Trace *trace, const uint8_t *hash, uint8_t *target, siz
   if (expanded) chunk_hash((Bytes){target, size}, actual);
   if (expanded && memcmp(actual, hash, HASH_SIZE) == 0) return NULL;
   char text[2 * HASH_SIZE + 1];
-  for (int i = 0; i < HASH_SIZE; i++) {
-    snprintf(text + 2 * i, 3, "%02X", hash[i]);
-  }
+  hex_format((Bytes){hash, HASH_SIZE}, text);
   return status_new(STATUS_DATA_LOSS, "damaged: chunk %s does not match its hash", text);
 }
 

@@ -52,6 +52,9 @@ MUST_USE Status *trace_scan(Trace *trace, const TraceVisitor *visitor);
 // Fills in the EntryRow, CallRow or WireRow that has `seq`, valid until the table's next look-up.
 MUST_USE Status *trace_row(Trace *trace, TableId table, int64_t seq, void *row);
 
+// Whether the entry's client had begun to close by the time that the entry was answered.
+MUST_USE Status *trace_was_closing(Trace *trace, const EntryRow *row, bool *closing);
+
 // The contents of the payload that `digest` describes, in `arena`.
 MUST_USE Status *trace_payload(Trace *trace, Bytes digest, Arena *arena, Bytes *payload);
 

@@ -1,1 +1,18 @@
-replay = recorder
+replay_dependencies = [recorder, simulator]
+replay = declare_dependency(
+  link_with: static_library(
+    'replay',
+    files(
+      'comparison.c',
+      'flights.c',
+      'replayer.c',
+      'service_time.c',
+      'summary.c',
+      'tolerance.c',
+      'verifier.c',
+    ),
+    dependencies: replay_dependencies,
+    kwargs: internal,
+  ),
+  dependencies: replay_dependencies,
+)

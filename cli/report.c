@@ -1,0 +1,100 @@
+// Progress lines, JSON and units for the verbs that read traces.
+#include "cli/report.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define PROGRESS_INTERVAL (250 * MILLISECOND)
+#define ERASE_LINE "\r\033[K"
+
+static int64_t next_progress;  // Work that is over before this shows none.
+static bool progress_shown;
+
+static void show_progress(void *path, int64_t done, int64_t total) {
+  int64_t now = clock_now();
+  if (now < next_progress || total <= 0) return;
+  next_progress = now + PROGRESS_INTERVAL;
+  progress_shown = true;
+  fprintf(stderr, ERASE_LINE "%.60s: %.0f%%", basename(path), 100.0 * (double)done / (double)total);
+}
+
+void clear_progress(void) {
+  if (progress_shown) fputs(ERASE_LINE, stderr);
+  progress_shown = false;
+}
+
+Status *open_with_progress(const char *path, Trace **trace) {
+  TRY(trace_open(path, trace));
+  if (!next_progress) next_progress = clock_now() + PROGRESS_INTERVAL;
+  if (isatty(STDERR_FILENO)) trace_on_progress(*trace, show_progress, (void *)path);
+  return NULL;
+}
+
+Status *visit_traces(TracePaths traces, TraceVisit *visit, void *context) {
+  for (size_t i = 0; i < traces.count; i++) {
+    Trace *trace = NULL;
+    Status *status = open_with_progress(traces.paths[i], &trace);
+    if (!status) status = visit(context, traces.paths[i], trace);
+    clear_progress();
+    trace_close(trace);
+    if (status) return status_wrap(status, "%s", traces.paths[i]);
+  }
+  return NULL;
+}
+
+ExitStatus exit_for_trace(Status *status) {
+  bool damaged = status_code(status) == STATUS_DATA_LOSS;
+  ExitStatus exit_status = exit_for(status);
+  return damaged ? EXIT_FINDING : exit_status;
+}
+
+json_t *json_text(const char *text) {
+  if (!text) return json_null();
+  json_t *value = json_string(text);
+  char *copy = value ? NULL : strdup(text);
+  if (!copy) return value;
+  for (char *c = copy; *c; c++) {
+    if (!isascii(*c)) *c = '?';
+  }
+  value = json_string(copy);
+  free(copy);
+  return value;
+}
+
+void print_json(json_t *value) {
+  json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+  putchar('\n');
+  json_decref(value);
+}
+
+void print_text(const char *text) {
+  for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+    putchar(iscntrl(*c) ? '?' : *c);
+  }
+}
+
+// `units` ends with NULL, and each is `step` times the one before.
+static const char *format_quantity(double value, double step, const char *const *units,
+                                   char *text) {
+  const char *const *unit = units;
+  for (; value >= step && unit[1]; unit++) {
+    value /= step;
+  }
+  int decimals = unit == units || value >= 100 ? 0 : value >= 10 ? 1 : 2;
+  snprintf(text, QUANTITY_TEXT_SIZE, "%.*f %s", decimals, value, *unit);
+  return text;
+}
+
+const char *format_duration(double nanoseconds, char text[QUANTITY_TEXT_SIZE]) {
+  static const char *const units[] = {"ns", "us", "ms", "s", NULL};
+  return format_quantity(nanoseconds, 1000, units, text);
+}
+
+const char *format_size(double bytes, char text[QUANTITY_TEXT_SIZE]) {
+  static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", NULL};
+  return format_quantity(bytes, 1024, units, text);
+}

@@ -1,0 +1,35 @@
+// Works out how long entries were being served, as opposed to queued. Not thread-safe.
+//
+// An entry's service starts at the latest of its submission, the completion of its dependencies
+// (those that it lists, those that create its handles, and the one before it on its stream), and
+// the previous completion in its cores' lane. Memory is in proportion to what was in flight.
+#pragma once
+
+#include "base/map.h"
+#include "driver/entry.h"
+#include "recorder/format.h"
+
+// Receives the service time of the entry that was added with `tag`.
+typedef Status *ServiceReport(void *tag, int64_t service_ns);
+
+// With only `report` set, it is empty and ready.
+typedef struct ServiceClock {
+  ServiceReport *report;
+  // The rest is private.
+  struct Job **heap;  // The unfinished jobs, the next to finish first.
+  size_t heap_size;
+  size_t heap_capacity;
+  Map watches;      // By entry id or handle.
+  Map stream_ends;  // The latest id, by stream.
+  Map lane_ends;    // The latest completion, by core and lane.
+} ServiceClock;
+
+// Takes in every entry that has a request, in the order of the trace. Those with a `tag` are
+// reported, during this call or a later one, if they were answered.
+MUST_USE Status *service_clock_add(ServiceClock *clock, const EntryRow *row,
+                                   const RequestEntry *request, void *tag);
+
+// Reports the entries that are left.
+MUST_USE Status *service_clock_finish(ServiceClock *clock);
+
+void service_clock_destroy(ServiceClock *clock);

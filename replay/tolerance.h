@@ -1,0 +1,35 @@
+// Compares a replayed array with the recorded one, by element type.
+#pragma once
+
+#include "base/bytes.h"
+#include "driver/shape.h"
+
+// An element passes if |replayed - recorded| <= absolute + relative * |recorded|.
+typedef struct Tolerance {
+  double relative;
+  double absolute;
+} Tolerance;
+
+// Only those of floating-point and complex types are used: other types must match exactly.
+typedef struct Tolerances {
+  Tolerance of[TYPE_COUNT];
+} Tolerances;
+
+Tolerances tolerances_default(void);
+
+// Applies a setting of the form TYPE=RELATIVE or TYPE=RELATIVE,ABSOLUTE.
+MUST_USE Status *tolerances_set(Tolerances *tolerances, const char *setting);
+
+// A dense array in any layout. Both fields are borrowed.
+typedef struct ArrayView {
+  const Xla__ShapeProto *shape;  // NULL if unknown.
+  Bytes data;
+} ArrayView;
+
+// Whether the view has a valid shape and layout that account for its bytes.
+bool array_is_typed(ArrayView array);
+
+// Sets `*difference`, which the caller frees, to a failure that says where and by how much the
+// arrays differ, or to NULL. NaN equals NaN. Arrays that are not typed are compared byte by byte.
+MUST_USE Status *array_compare(ArrayView recorded, ArrayView replayed, const Tolerances *tolerances,
+                               Status **difference);
