@@ -4,7 +4,7 @@
 // Each row of the tensor is a group; shorter groups are padded with -1.
 static void read_groups(Site *site, MlirAttribute *tensor, const char *name, Collective *into) {
   Ints members = mlir_ints(site->file, tensor, name);
-  Shape shape = tensor->type->shape;
+  Shape shape = mlir_expect(site->file, tensor, MLIR_TENSOR, name)->type->shape;
   if (members.count == 0) return;
   if (shape.rank != 2) INVALID(site, "%s must have two dimensions", name);
   Ints *groups = ARENA_ARRAY(site->arena, Ints, shape.dims[0]);

@@ -1,0 +1,5 @@
+// A function that calls itself.
+func.func @main() {
+  call @main() : () -> ()
+  return
+}
