@@ -80,7 +80,7 @@ void runs_plan(KernelSetup *setup, const Tensor *operand, const Tensor *indices,
   *runs = (Runs){0};
   if (shape_elements(operand->shape) == 0 || shape_elements(slices->shape) == 0) return;
   const Indexing *indexing = &setup->op->attributes.indexing;
-  SliceAxis axes[SHAPE_MAX_RANK];
+  SliceAxis axes[SHAPE_MAX_RANK] = {0};
   int64_t slice_sizes[SHAPE_MAX_RANK];
   describe_axes(indexing, operand, indices, slices, axes, slice_sizes);
   if (setup->op->code == OP_SCATTER) postpone_overlapping_axes(axes, slices->shape.rank);

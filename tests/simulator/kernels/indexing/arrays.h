@@ -18,10 +18,12 @@ typedef struct Index {
 } Index;
 
 // Declares `index`, and takes it through `shape` in row-major order.
+// NOLINTBEGIN(bugprone-macro-parentheses): `index` is a name.
 #define FOR_INDEX(index, shape)                                                 \
   for (int64_t place_ = 0; place_ < shape_elements(shape);)                     \
     for (Index index = index_of(shape, place_); place_ < shape_elements(shape); \
          index = index_of(shape, ++place_))
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define PICK(random, ...) \
   ((const int64_t[]){__VA_ARGS__}[random_between(random, 0, COUNT_ARGUMENTS(__VA_ARGS__) - 1)])

@@ -221,7 +221,10 @@ Test(gather_and_scatter, split_batches_among_threads) {
 Test(scatter, of_no_updates_changes_nothing) {
   Random random = {1};
   Layout layout = {
-      .indexing = {.collapsed_dims = INTS(0), .index_map = INTS(0), .index_vector_dim = 1},
+      .indexing = {.collapsed_dims = INTS(0),
+                   .index_map = INTS(0),
+                   .index_vector_dim = 1,
+                   .slice_sizes = INTS(1)},
       .operand = SHAPE(TYPE_F32, 5),
       .indices = array_of_zeros(SHAPE(TYPE_S32, 0)),
       .slices = SHAPE(TYPE_F32, 0),
