@@ -1,0 +1,51 @@
+"""Runs random programs on the simulator and on JAX's CPU backend, and expects the same results.
+
+TPURR_SEEDS picks the programs: `500` is seeds 0 to 499, and `37:38` is seed 37 alone.
+"""
+
+import os
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from random_programs import SMALL, generate
+
+SEEDS = range(*map(int, os.environ.get("TPURR_SEEDS", "16").split(":")))
+
+
+def random_arguments(generator, parameters):
+    def draw(parameter):
+        least, most = (0, 1) if parameter.dtype == "bool" else (-SMALL, SMALL)
+        numbers = generator.integers(least, most, parameter.shape, endpoint=True)
+        return np.asarray(numbers).astype(jnp.dtype(parameter.dtype))
+
+    return [draw(parameter) for parameter in parameters]
+
+
+def assert_same(actual, expected, what):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), what
+    np.testing.assert_array_equal(np.asarray(actual), np.asarray(expected), what)
+
+
+@pytest.mark.filterwarnings("ignore:Some donated buffers were not usable")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_program(seed):
+    program = generate(seed)
+    print(f"# seed {seed}, donating {program.donated}: {program.parameters}\n{program.source}")
+    module = {}
+    exec(program.source, module)
+    reference = jax.jit(module["main"], compiler_options={"xla_backend_optimization_level": 0})
+    simulated = jax.jit(module["main"], donate_argnums=program.donated)
+    generator = np.random.default_rng(seed)
+    with jax.enable_x64():
+        # The second run finds whatever the first left in memory.
+        for _ in range(2):
+            arguments = random_arguments(generator, program.parameters)
+            expected = reference(*jax.device_put(arguments, jax.devices("cpu")[0]))
+            buffers = jax.device_put([np.copy(array) for array in arguments], jax.devices("tpu")[0])
+            for index, actual in enumerate(simulated(*buffers)):
+                assert_same(actual, expected[index], f"seed {seed}, result {index}")
+            for index, buffer in enumerate(buffers):
+                if index not in program.donated:
+                    assert_same(buffer, arguments[index], f"seed {seed}, argument {index}")
