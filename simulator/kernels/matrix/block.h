@@ -25,6 +25,17 @@ static inline const Side *side_order(Side inner) {
   return orders[inner];
 }
 
+static inline int64_t block_leading_stride(const Block *block) {
+  return block->strides[side_order(block->inner)[1]];
+}
+
+// Where a run along the inner side starts, given its place on the other two in side_order().
+static inline char *block_line(const Block *block, int64_t outer, int64_t middle) {
+  int64_t offset =
+      outer * block->strides[side_order(block->inner)[0]] + middle * block_leading_stride(block);
+  return block->data + offset * (int64_t)type_bytes(block->type);
+}
+
 static inline int64_t block_elements(const Block *block) {
   return block->sizes[SIDE_BATCH] * block->sizes[SIDE_ROW] * block->sizes[SIDE_COLUMN];
 }

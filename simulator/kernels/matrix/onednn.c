@@ -112,15 +112,11 @@ static char transposition(const Block *block) {
   return block->inner == SIDE_ROW ? 'T' : 'N';
 }
 
-static int64_t leading_stride(const Block *block) {
-  return block->strides[side_order(block->inner)[1]];
-}
-
 static Status *run_gemm(const Block *sums, const Block *lhs, const Block *rhs, bool adds) {
   return check(dnnl_sgemm(transposition(lhs), transposition(rhs), sums->sizes[SIDE_ROW],
                           sums->sizes[SIDE_COLUMN], rhs->sizes[SIDE_ROW], 1, (float *)lhs->data,
-                          leading_stride(lhs), (float *)rhs->data, leading_stride(rhs), adds,
-                          (float *)sums->data, leading_stride(sums)));
+                          block_leading_stride(lhs), (float *)rhs->data, block_leading_stride(rhs),
+                          adds, (float *)sums->data, block_leading_stride(sums)));
 }
 
 Status *onednn_multiply(const Block *sums, const Block *lhs, const Block *rhs, bool adds) {

@@ -42,10 +42,13 @@ typedef struct Product {
   size_t buffer_bytes[ARRAY_COUNT];
 } Product;
 
+// In a buffer, lines that would be a multiple of CROWDED_BYTES apart are one cache line further.
+enum { CROWDED_BYTES = 1024, CACHE_LINE_BYTES = 64 };
+
 // The role of each side of each stack.
 extern const Role stack_roles[ARRAY_COUNT][SIDE_COUNT];
 
-// Runs below arena_guard(). Reorders the indices, and borrows the bounds.
+// Runs below arena_guard(). Rewrites the indices and the bounds, and borrows the bounds.
 const Product *product_plan(Arena *arena, Contraction *contraction);
 
 // Reads the two operands of `call`, and writes its result.

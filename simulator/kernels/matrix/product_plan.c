@@ -14,8 +14,11 @@ const Role stack_roles[ARRAY_COUNT][SIDE_COUNT] = {
 enum {
   TILE_SIDE = 512,  // Longer sides copy each operand fewer times, but leave the cache.
   TILE_ALIGNMENT = 16,
-  BLOCK_ELEMENTS = 128 * 1024,      // The most in a block of an operand.
-  SMALL_BLOCK_ELEMENTS = 8 * 1024,  // The same where each element is used only a few times.
+  THIN_SIDE = 32,  // Up to this, the other side's operand costs more to read than to multiply.
+  // The most elements in a block of an operand: in general, of a thin product, and of small ones.
+  BLOCK_ELEMENTS = 128 * 1024,
+  THIN_BLOCK_ELEMENTS = 32 * 1024,
+  SMALL_BLOCK_ELEMENTS = 8 * 1024,
   MAX_LANES = 128,
 };
 
@@ -48,18 +51,52 @@ static int compare_indices(const void *first, const void *second, void *sizes) {
   return (a_stride < b_stride) - (a_stride > b_stride);
 }
 
+// Where a few features lie between neighbouring pixels, counts the pixels' bound in features. The
+// two indices can then merge, and a row of a patch is copied in one run.
+static void absorb_features(Contraction *contraction, const Index *pixels, Index *features) {
+  enum { MOST_FEATURES = 128 };
+  int64_t scale = features->size;
+  if (pixels->role != features->role || pixels->step != 1 || features->step != 0 || scale == 0 ||
+      scale > MOST_FEATURES ||
+      pixels->strides[ARRAY_LHS] != offset_advance(0, scale, features->strides[ARRAY_LHS]))
+    return;
+  for (int i = 0; i < contraction->index_count; i++) {
+    if (contraction->indices[i].bound == pixels->bound) contraction->indices[i].step *= scale;
+  }
+  contraction->bounds[pixels->bound].origin *= scale;
+  contraction->bounds[pixels->bound].size *= scale;
+  features->bound = pixels->bound;
+  features->step = 1;
+}
+
+// Drops indices of size 1, and puts the others in the order in which they are best walked.
+static void order_indices(Contraction *contraction, int64_t sizes[ROLE_COUNT]) {
+  Index *indices = contraction->indices;
+  int count = 0;
+  for (int i = 0; i < contraction->index_count; i++) {
+    sizes[indices[i].role] *= indices[i].size;
+    if (indices[i].size != 1) indices[count++] = indices[i];
+  }
+  contraction->index_count = count;
+  if (count > 1) qsort_r(indices, count, sizeof *indices, compare_indices, sizes);
+  for (int i = count - 1; i > 0; i--) {
+    absorb_features(contraction, &indices[i - 1], &indices[i]);
+  }
+}
+
 // The axes of `role` in `array`, with neighbours merged where they can be.
 static Axes collect_axes(Arena *arena, const Contraction *contraction, Array array, Role role) {
   Axes axes = {0};
   for (int i = 0; i < contraction->index_count; i++) {
     const Index *index = &contraction->indices[i];
-    if (index->role != role || index->size == 1) continue;
+    if (index->role != role) continue;
     Axis axis = {index->size, index->strides[array], array == ARRAY_LHS ? index->step : 0,
                  index->bound};
     Axis *outer = axes.count > 0 ? &axes.at[axes.count - 1] : NULL;
-    if (outer && !outer->step && !axis.step &&
-        outer->stride == offset_advance(0, axis.size, axis.stride)) {
-      *outer = (Axis){.size = outer->size * axis.size, .stride = axis.stride};
+    if (outer && outer->stride == offset_advance(0, axis.size, axis.stride) &&
+        outer->step == axis.size * axis.step && (!axis.step || outer->bound == axis.bound)) {
+      axis.size *= outer->size;
+      *outer = axis;
     } else {
       ARENA_APPEND(arena, axes.at, axes.count, axis);
     }
@@ -137,6 +174,21 @@ static int64_t piece_of(int64_t size, int64_t limit) {
   return piece < TILE_ALIGNMENT ? piece : min_i64(align_up(piece, TILE_ALIGNMENT), size);
 }
 
+static int64_t shorter_side(const Product *product) {
+  return min_i64(product->sizes[ROLE_ROW], product->sizes[ROLE_COLUMN]);
+}
+
+// The longest that a tile should be along the free side of an operand. A thin product reads its
+// large operand in long runs, whichever way those lie.
+static int64_t side_limit(const Product *product, Array array) {
+  int64_t shorter = shorter_side(product);
+  if (shorter > THIN_SIDE) return TILE_SIDE;
+  if (stack_roles[array][product->stacks[array].inner] != ROLE_DEPTH) {
+    return shorter <= 2 ? THIN_BLOCK_ELEMENTS / TILE_ALIGNMENT : TILE_SIDE;
+  }
+  return clamp_i64(THIN_BLOCK_ELEMENTS / product->tile[ROLE_DEPTH], 4 * shorter, TILE_SIDE);
+}
+
 static void fit_cache(Product *product) {
   const int64_t *sizes = product->sizes;
   int64_t *tile = product->tile;
@@ -149,8 +201,8 @@ static void fit_cache(Product *product) {
     tile[ROLE_COLUMN] = piece_of(sizes[ROLE_COLUMN], max_i64(side, TILE_ALIGNMENT));
     return;
   }
-  tile[ROLE_ROW] = piece_of(sizes[ROLE_ROW], TILE_SIDE);
-  tile[ROLE_COLUMN] = piece_of(sizes[ROLE_COLUMN], TILE_SIDE);
+  tile[ROLE_ROW] = piece_of(sizes[ROLE_ROW], side_limit(product, ARRAY_LHS));
+  tile[ROLE_COLUMN] = piece_of(sizes[ROLE_COLUMN], side_limit(product, ARRAY_RHS));
   int64_t longer = max_i64(tile[ROLE_ROW], tile[ROLE_COLUMN]);
   int64_t shorter = min_i64(tile[ROLE_ROW], tile[ROLE_COLUMN]);
   int64_t room = SMALL_BLOCK_ELEMENTS / longer / max_i64(shorter, tile[ROLE_DEPTH]);
@@ -189,7 +241,9 @@ static void share_out(Product *product) {
 static void size_buffers(Product *product) {
   int64_t step[ROLE_COUNT] = {product->tile[ROLE_BATCH], product->tile[ROLE_ROW],
                               product->tile[ROLE_COLUMN]};
-  int64_t room = product->in_lanes ? SMALL_BLOCK_ELEMENTS : BLOCK_ELEMENTS;
+  int64_t room = product->in_lanes                    ? SMALL_BLOCK_ELEMENTS
+                 : shorter_side(product) <= THIN_SIDE ? THIN_BLOCK_ELEMENTS
+                                                      : BLOCK_ELEMENTS;
   room /= step[ROLE_BATCH] * max_i64(step[ROLE_ROW], step[ROLE_COLUMN]);
   step[ROLE_DEPTH] = product->depth_step =
       piece_of(product->tile[ROLE_DEPTH], clamp_i64(room, TILE_ALIGNMENT, SMALL_BLOCK_ELEMENTS));
@@ -201,22 +255,17 @@ static void size_buffers(Product *product) {
     product->table_bytes = max_i64(product->table_bytes, stack_table_bytes(stack, sizes));
     // Each complex number of the rhs becomes four reals.
     int copies = array == ARRAY_RHS && type_is(sum_type, CLASS_COMPLEX) ? 2 : 1;
-    int64_t bytes = max_i64(type_bytes(stack->type), copies * type_bytes(sum_type));
-    product->buffer_bytes[array] =
-        align_up(sizes[0] * sizes[1] * sizes[2] * bytes, POOL_SCRATCH_ALIGNMENT);
+    int64_t bytes = sizes[0] * sizes[1] * sizes[2] *
+                    max_i64(type_bytes(stack->type), copies * type_bytes(sum_type));
+    bytes += bytes / CROWDED_BYTES * CACHE_LINE_BYTES;
+    product->buffer_bytes[array] = align_up(bytes, POOL_SCRATCH_ALIGNMENT);
   }
 }
 
 const Product *product_plan(Arena *arena, Contraction *contraction) {
   Product *product = ARENA_NEW(arena, Product);
   *product = (Product){.arithmetic = contraction->arithmetic, .sizes = {1, 1, 1, 1}};
-  for (int i = 0; i < contraction->index_count; i++) {
-    product->sizes[contraction->indices[i].role] *= contraction->indices[i].size;
-  }
-  if (contraction->index_count > 1) {
-    qsort_r(contraction->indices, contraction->index_count, sizeof(Index), compare_indices,
-            product->sizes);
-  }
+  order_indices(contraction, product->sizes);
   for (Array array = 0; array < ARRAY_COUNT; array++) {
     product->stacks[array] = build_stack(arena, contraction, array);
   }

@@ -65,26 +65,45 @@ static char *free_buffer(const Tile *tile, Array array, const Block *block) {
   return tile->buffers[array][block->data == tile->buffers[array][0]];
 }
 
-// Makes a dense copy in `buffer`: converted to `type`, or if there are `parts`, reduced to those.
-static Block transform(const Tile *tile, const Block *source, ElementType type, const Parts *parts,
-                       char *buffer) {
-  Block target = block_dense(type, source->inner, buffer, source->sizes);
+static bool is_large(const Tile *tile) {
+  return !tile->run->product->in_lanes &&
+         onednn_pays(tile->sizes[ROLE_ROW], tile->sizes[ROLE_COLUMN], tile->sizes[ROLE_DEPTH]);
+}
+
+// Whether the lines of an operand's block would fight over a few sets of the cache.
+static bool is_crowded(const Tile *tile, Array array, const Block *block) {
+  return array != ARRAY_RESULT && is_large(tile) &&
+         block_leading_stride(block) * type_bytes(block->type) % CROWDED_BYTES == 0;
+}
+
+// Copies a block to a buffer: converted to `type`, or if there are `parts`, reduced to those.
+static Block transform(const Tile *tile, Array array, const Block *source, ElementType type,
+                       const Parts *parts) {
   const Side *order = side_order(source->inner);
-  int64_t counts[SIDE_COUNT] = {source->sizes[order[0]], source->sizes[order[1]],
-                                source->sizes[order[2]]};
-  for (int i = 1; i >= 0 && source->strides[order[i]] == counts[2]; i--) {
+  Block target = block_dense(type, source->inner, free_buffer(tile, array, source), source->sizes);
+  if (is_crowded(tile, array, &target)) {
+    target.strides[order[1]] += CACHE_LINE_BYTES / type_bytes(type);
+    target.strides[order[0]] = target.strides[order[1]] * target.sizes[order[1]];
+  }
+  bool is_buffered =
+      source->data == tile->buffers[array][0] || source->data == tile->buffers[array][1];
+  if (parts && is_buffered && block_leading_stride(source) == block_leading_stride(&target)) {
+    target.data = source->data;
+  }
+  int64_t counts[] = {source->sizes[order[0]], source->sizes[order[1]], source->sizes[order[2]]};
+  for (int i = 1; i >= 0; i--) {
+    if (source->strides[order[i]] != counts[2] || target.strides[order[i]] != counts[2]) break;
     counts[2] *= counts[i];
     counts[i] = 1;
   }
-  int64_t line_bytes = counts[2] * type_bytes(type);
   for (int64_t i = 0; i < counts[0]; i++) {
-    for (int64_t j = 0; j < counts[1]; j++, buffer += line_bytes) {
-      int64_t offset = i * source->strides[order[0]] + j * source->strides[order[1]];
-      const void *line = source->data + offset * (int64_t)type_bytes(source->type);
+    for (int64_t j = 0; j < counts[1]; j++) {
+      void *to = block_line(&target, i, j);
+      const void *from = block_line(source, i, j);
       if (parts) {
-        tile->run->loops->take_parts((float *)buffer, line, line_bytes / sizeof(float), parts);
+        tile->run->loops->take_parts(to, from, counts[2] * type_bytes(type) / sizeof(float), parts);
       } else {
-        convert_elements(type, buffer, source->type, line, counts[2]);
+        convert_elements(type, to, source->type, from, counts[2]);
       }
     }
   }
@@ -95,9 +114,7 @@ static void convert(const Tile *tile, Array array, Block *block, ElementType typ
   // Integers of one width differ in no bit that a wrapping sum depends on.
   bool same_bits = type_is(type, CLASS_INTEGER) && type_is(block->type, CLASS_INTEGER) &&
                    type_table[type].bits == type_table[block->type].bits;
-  if (block->type != type && !same_bits) {
-    *block = transform(tile, block, type, NULL, free_buffer(tile, array, block));
-  }
+  if (block->type != type && !same_bits) *block = transform(tile, array, block, type, NULL);
   block->type = type;
 }
 
@@ -113,11 +130,15 @@ static Block load_operand(const Tile *tile, Array array, int pass, ElementType t
   const Arithmetic *arithmetic = &product->arithmetic;
   if (arithmetic->narrow_type) convert(tile, array, &block, arithmetic->narrow_type);
   convert(tile, array, &block, type);
+  // The conversion to bf16 has done the rounding.
+  if (type == TYPE_BF16) return block;
   const Parts *parts = &arithmetic->passes[pass][array ^ product->transposed];
-  if (parts->kind == PARTS_WHOLE || type == TYPE_BF16) return block;
-  // In place, if the block is already in a buffer.
-  char *buffer = tile->buffers[array][block.data == tile->buffers[array][1]];
-  return transform(tile, &block, type, parts, buffer);
+  if (parts->kind != PARTS_WHOLE) return transform(tile, array, &block, type, parts);
+  // The rows of an lhs are read a few at a time, so they are never crowded out.
+  bool is_read_across = array == ARRAY_RHS || block.inner == SIDE_ROW;
+  if (is_read_across && is_crowded(tile, array, &block))
+    return transform(tile, array, &block, type, NULL);
+  return block;
 }
 
 // A complex block with dense rows, as a real one with twice the columns.
@@ -131,10 +152,10 @@ static Block as_pairs(Block block) {
 
 static Status *multiply_pass(const Tile *tile, int pass, Block sums, bool adds) {
   const Product *product = tile->run->product;
-  const int64_t *sizes = tile->sizes;
-  bool is_large = !product->in_lanes && type_real_part(sums.type) == TYPE_F32 &&
-                  onednn_pays(sizes[ROLE_ROW], sizes[ROLE_COLUMN], sizes[ROLE_DEPTH]);
-  bool in_bf16 = is_large && product->arithmetic.is_bf16 && onednn_has_bf16();
+  // Our loops do better on a few rows, unless they would have to transpose the rhs.
+  bool is_flat = tile->sizes[ROLE_ROW] <= 16 && product->stacks[ARRAY_RHS].inner == SIDE_COLUMN;
+  bool in_onednn = is_large(tile) && !is_flat && type_real_part(sums.type) == TYPE_F32;
+  bool in_bf16 = in_onednn && product->arithmetic.is_bf16 && onednn_has_bf16();
   Block lhs = load_operand(tile, ARRAY_LHS, pass, in_bf16 ? TYPE_BF16 : sums.type);
   Block rhs = load_operand(tile, ARRAY_RHS, pass, in_bf16 ? TYPE_BF16 : sums.type);
   if (type_is(sums.type, CLASS_COMPLEX)) {
@@ -143,7 +164,7 @@ static Status *multiply_pass(const Tile *tile, int pass, Block sums, bool adds) 
     rhs = tile->run->loops->types[sums.type]->expand_complex(&rhs,
                                                              free_buffer(tile, ARRAY_RHS, &rhs));
   }
-  if (is_large) return onednn_multiply(&sums, &lhs, &rhs, adds);
+  if (in_onednn) return onednn_multiply(&sums, &lhs, &rhs, adds);
   tile->run->loops->types[sums.type]->multiply(&sums, &lhs, &rhs, adds);
   return NULL;
 }

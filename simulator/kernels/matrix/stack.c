@@ -49,7 +49,7 @@ bool stack_view(const Stack *stack, void *array, const Extent *extent, Block *bl
     if (extent->sizes[side] > 1) block->strides[side] = fastest_axis(stack, side)->stride;
   }
   block->data = (char *)array + offset * (int64_t)type_bytes(stack->type);
-  int64_t leading = block->strides[side_order(stack->inner)[1]];
+  int64_t leading = block_leading_stride(block);
   return block->strides[stack->inner] == 1 && leading >= block->sizes[stack->inner] &&
          leading <= INT_MAX;
 }
