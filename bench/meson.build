@@ -1,0 +1,22 @@
+# `meson test -C build --benchmark --verbose` runs them all. One fails if it misses a target.
+bench_support = static_library(
+  'bench_support',
+  files('figure.c', 'workload.c'),
+  dependencies: driver,
+  build_by_default: false,
+  kwargs: internal,
+)
+
+foreach name : ['shim', 'writer', 'memory']
+  benchmark(
+    name,
+    executable(
+      name,
+      name + '.c',
+      link_with: bench_support,
+      dependencies: replay,
+      build_by_default: false,
+    ),
+    timeout: 600,
+  )
+endforeach
