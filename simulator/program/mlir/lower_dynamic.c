@@ -46,6 +46,7 @@ static bool fold_unary(const Op *op, int64_t index, int *steps, int64_t *number)
   const Slice *slice = &op->attributes.slice;
   switch (op->code) {
     case OP_CONVERT:
+    case OP_IDENTITY:
     case OP_RESHAPE: return fold(operand, index, steps, number);
     case OP_BROADCAST:
       return shape_elements(operand->shape) == 1 && fold(operand, 0, steps, number);
