@@ -140,6 +140,7 @@ typedef struct Triangle {
   bool left_side;
   bool unit_diagonal;
   Transpose transpose;
+  bool unsorted;  // Of eigh: the eigenvalues are not to be put in order.
 } Triangle;
 
 // Programs have one partition, so readers give each group as replica numbers.

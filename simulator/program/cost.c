@@ -40,6 +40,9 @@ static double bytes_accessed(const Op *op) {
     case OP_SCATTER:
       return operands - results +
              2 * total_bytes(op->operands + op->result_count + 1, op->result_count);
+    // These touch only a triangle.
+    case OP_CHOLESKY: return results;
+    case OP_TRIANGULAR_SOLVE: return operands + results - total_bytes(op->operands, 1) / 2;
     default: return operands + results;
   }
 }

@@ -11,15 +11,19 @@ typedef struct Target {
   Status *(*configure)(Op *op, CustomCallConfig config);
 } Target;
 
-// "lower,sort,iterations,tolerance". Sorted eigenvalues are right whether or not they are asked
-// for.
+static bool is_flag(const uint8_t *text) {
+  return (text[0] == '0' || text[0] == '1') && text[1] == ',';
+}
+
+// "lower,sort,iterations,tolerance"
 static Status *configure_eigh(Op *op, CustomCallConfig config) {
   const uint8_t *text = config.text.data;
-  if (config.text.size < 2 || (text[0] != '0' && text[0] != '1') || text[1] != ',') {
+  if (config.text.size < 4 || !is_flag(text) || !is_flag(text + 2)) {
     return status_new(STATUS_INVALID_ARGUMENT,
-                      "backend_config must begin with \"0,\" or \"1,\" to pick a triangle");
+                      "backend_config must begin with the flags lower and sort, as in \"1,1,\"");
   }
-  op->attributes = (OpAttributes){.triangle = {.lower = text[0] == '1'}};
+  op->attributes =
+      (OpAttributes){.triangle = {.lower = text[0] == '1', .unsorted = text[2] == '0'}};
   return NULL;
 }
 

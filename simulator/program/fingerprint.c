@@ -127,8 +127,8 @@ static void add_attributes(Hash *hash, const Op *op) {
       add_ints(hash, all->fft.lengths);
       break;
     case ATTRIBUTES_TRIANGLE:
-      ADD_NUMBERS(hash, all->triangle.lower, all->triangle.left_side, all->triangle.unit_diagonal,
-                  all->triangle.transpose);
+      ADD_NUMBERS(hash, all->triangle.lower, all->triangle.unsorted, all->triangle.left_side,
+                  all->triangle.unit_diagonal, all->triangle.transpose);
       break;
     case ATTRIBUTES_COLLECTIVE:
       add_lists(hash, all->collective.groups, all->collective.group_count);

@@ -7,8 +7,6 @@
 #include "simulator/program/mlir/reader.h"
 #include "simulator/program/promote.h"
 
-#pragma weak mlir_read
-
 typedef struct Source {
   Program *program;
   ProgramFormat format;
@@ -20,12 +18,10 @@ static Status *read_source(void *argument) {
   switch (source->format) {
     case PROGRAM_FORMAT__HLO_PROTO:
     case PROGRAM_FORMAT__HLO_MODULE: return hlo_read(source->program, source->format, source->code);
-    case PROGRAM_FORMAT__MLIR:
-      if (mlir_read) return mlir_read(source->program, source->code);
-      break;
-    default: break;
+    case PROGRAM_FORMAT__MLIR: return mlir_read(source->program, source->code);
+    default:
+      return status_new(STATUS_INVALID_ARGUMENT, "%d is not a program format", source->format);
   }
-  return status_new(STATUS_INVALID_ARGUMENT, "%d is not a program format", source->format);
 }
 
 Status *program_read(ProgramFormat format, Bytes code, Program **program) {

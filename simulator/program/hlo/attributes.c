@@ -210,7 +210,7 @@ Expansion hlo_read_expansion(const Step *step) {
 Status *hlo_read_backend_config(const Step *step, Bytes *config) {
   const Hlo__Payload *payload = step->proto->backend_config_payload;
   *config = bytes_from_field(step->proto->backend_config);
-  if (payload && payload->source_case == HLO__PAYLOAD__SOURCE_VALUE) {
+  if (payload && payload->value.len) {
     *config = bytes_from_field(payload->value);
   } else if (payload && payload->source_case == HLO__PAYLOAD__SOURCE_ID) {
     REQUIRE((uint64_t)payload->id < step->module->n_payloads, "there is no payload %" PRId64,
