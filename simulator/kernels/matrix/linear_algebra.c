@@ -211,7 +211,7 @@ static void solve_eigh(const Problem *problem) {
   clear_other_triangle(problem);
   int coupled;
   bool solved = survey_matrix(problem, &coupled);
-  coupled = problem->rows;
+  if (!problem->op->attributes.triangle.unsorted) coupled = problem->rows;
   if (solved && coupled > 0) solved = decompose_leading(problem, coupled);
   if (!solved) {
     fill_matrix_with_nans(problem);
