@@ -112,14 +112,15 @@ static long count_chips(const char *bounds) {
   }
 }
 
-// Takes a URI, a slice as sim:// names it ("v5e-8"), or libtpu's form of one ("v5e:2x4").
+// Takes a URI, a slice as sim:// names it ("v5e-8"), or libtpu's form of one ("v5e:2x4"). A slice's
+// name counts TensorCores, of which only the "e" chips have one and not two.
 static Status *open_topology(const char *name, Driver **driver) {
   if (strstr(name, "://")) return driver_open(name, driver);
   const char *colon = strchr(name, ':');
+  long cores = colon && colon > name ? count_chips(colon + 1) * (colon[-1] == 'e' ? 1 : 2) : 0;
   char *uri;
-  int length =
-      colon ? asprintf(&uri, "sim://%.*s-%ld", (int)(colon - name), name, count_chips(colon + 1))
-            : asprintf(&uri, "sim://%s", name);
+  int length = cores ? asprintf(&uri, "sim://%.*s-%ld", (int)(colon - name), name, cores)
+                     : asprintf(&uri, "sim://%s", name);
   if (length < 0) return status_out_of_memory();
   Status *status = driver_open(uri, driver);
   free(uri);

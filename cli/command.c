@@ -144,6 +144,11 @@ static void report_usage(FILE *usage, const char *program, const char *uri, cons
   }
 }
 
+// As a shell would, had it seen the signal itself.
+static void report_signal(const char *program, int number) {
+  if (number != SIGINT && number != SIGPIPE) log_message("%s: %s", program, strsignal(number));
+}
+
 int command_run(const char *const *command, const char *uri, const char *trace) {
   char usage_path[PATH_MAX];
   FILE *usage = NULL;
@@ -154,7 +159,11 @@ int command_run(const char *const *command, const char *uri, const char *trace) 
   int exit_status = WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status)
                                              : WEXITSTATUS(wait_status);
   bool started = !status && exit_status != EXIT_NOT_FOUND && exit_status != EXIT_CANNOT_RUN;
-  if (started) report_usage(usage, command[0], uri, trace);
+  if (WIFSIGNALED(wait_status)) {
+    report_signal(command[0], WTERMSIG(wait_status));
+  } else if (started) {
+    report_usage(usage, command[0], uri, trace);
+  }
   if (usage) {
     fclose(usage);
     unlink(usage_path);

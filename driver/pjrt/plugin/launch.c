@@ -224,14 +224,16 @@ static PJRT_Event *submit(Execution *execution) {
   return pjrt_event_retain(execution->done);
 }
 
-// A failure that is known at once is reported by this call, and any other through the events.
+// A failure that is known at once is reported by this call, and any other through the events. So is
+// any that may be a callback's, since the threads' timing would decide.
 static Status *run(Execution *execution) {
   const PJRT_LoadedExecutable_Execute_Args *args = execution->args;
   if (!args->executable->launched && !atomic_exchange(&args->executable->launched, true)) {
     plugin_setup()->on_launch();
   }
   PJRT_Event *ended = submit(execution);
-  Status *status = pjrt_event_known_failure(ended);
+  bool calls_back = execution->executable->info->has_host_transfers;
+  Status *status = calls_back ? NULL : pjrt_event_known_failure(ended);
   for (size_t i = 0; !status && args->device_complete_events && i < args->num_devices; i++) {
     args->device_complete_events[i] = pjrt_event_retain(ended);
   }
