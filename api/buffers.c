@@ -1,7 +1,7 @@
 // The C API's operations on buffers. Each has its arguments, its composer and its public function.
 #include <inttypes.h>
 
-#include "api/session.h"
+#include "api/door.h"
 #include "api/shape.h"
 
 typedef struct Allocation {
@@ -39,8 +39,8 @@ tpurr_error *tpurr_allocate(tpurr_driver *driver, int core, size_t size,
                             tpurr_event **event) {
   REQUIRE(buffer);
   Allocation allocation = {.core = core, .size = size};
-  return session_submit(driver, (Operation){__func__, compose_alloc, &allocation, wait_for,
-                                            wait_count, &buffer->handle, event});
+  return door_submit(driver, (Operation){__func__, compose_alloc, &allocation, wait_for, wait_count,
+                                         &buffer->handle, event});
 }
 
 tpurr_error *tpurr_allocate_shape(tpurr_driver *driver, int core, const tpurr_shape *shape,
@@ -49,8 +49,8 @@ tpurr_error *tpurr_allocate_shape(tpurr_driver *driver, int core, const tpurr_sh
   REQUIRE(shape);
   REQUIRE(buffer);
   Allocation allocation = {.core = core, .shape = shape};
-  return session_submit(driver, (Operation){__func__, compose_alloc, &allocation, wait_for,
-                                            wait_count, &buffer->handle, event});
+  return door_submit(driver, (Operation){__func__, compose_alloc, &allocation, wait_for, wait_count,
+                                         &buffer->handle, event});
 }
 
 typedef struct Tuple {
@@ -76,8 +76,8 @@ tpurr_error *tpurr_allocate_tuple(tpurr_driver *driver, int core, const tpurr_bu
   if (child_count > 0) REQUIRE(children);
   REQUIRE(buffer);
   Tuple tuple = {core, children, child_count};
-  return session_submit(driver, (Operation){__func__, compose_alloc_tuple, &tuple, wait_for,
-                                            wait_count, &buffer->handle, event});
+  return door_submit(driver, (Operation){__func__, compose_alloc_tuple, &tuple, wait_for,
+                                         wait_count, &buffer->handle, event});
 }
 
 static Status *compose_dealloc(Draft *draft, const void *arguments) {
@@ -90,7 +90,7 @@ static Status *compose_dealloc(Draft *draft, const void *arguments) {
 
 tpurr_error *tpurr_free(tpurr_driver *driver, tpurr_buffer buffer, tpurr_event *const *wait_for,
                         size_t wait_count, tpurr_event **event) {
-  return session_submit(
+  return door_submit(
       driver, (Operation){__func__, compose_dealloc, &buffer, wait_for, wait_count, NULL, event});
 }
 
@@ -116,7 +116,7 @@ tpurr_error *tpurr_transfer_to_device(tpurr_driver *driver, const void *source, 
                                       size_t wait_count, tpurr_event **event) {
   if (size > 0) REQUIRE(source);
   HostTransfer transfer = {target, (void *)source, size};
-  return session_submit(
+  return door_submit(
       driver, (Operation){__func__, compose_upload, &transfer, wait_for, wait_count, NULL, event});
 }
 
@@ -144,8 +144,8 @@ tpurr_error *tpurr_transfer_from_device(tpurr_driver *driver, tpurr_buffer sourc
                                         size_t wait_count, tpurr_event **event) {
   if (size > 0) REQUIRE(target);
   HostTransfer transfer = {source, target, size};
-  return session_submit(driver, (Operation){__func__, compose_download, &transfer, wait_for,
-                                            wait_count, NULL, event});
+  return door_submit(driver, (Operation){__func__, compose_download, &transfer, wait_for,
+                                         wait_count, NULL, event});
 }
 
 typedef struct Copy {
@@ -170,6 +170,6 @@ tpurr_error *tpurr_transfer_between_devices(tpurr_driver *driver, tpurr_buffer s
                                             tpurr_buffer target, tpurr_event *const *wait_for,
                                             size_t wait_count, tpurr_event **event) {
   Copy copy = {source, target};
-  return session_submit(
-      driver, (Operation){__func__, compose_copy, &copy, wait_for, wait_count, NULL, event});
+  return door_submit(driver,
+                     (Operation){__func__, compose_copy, &copy, wait_for, wait_count, NULL, event});
 }

@@ -1,5 +1,5 @@
 // The C API's operations on programs. Each has its arguments, its composer and its public function.
-#include "api/session.h"
+#include "api/door.h"
 #include "api/shape.h"
 
 _Static_assert((int)TPURR_HLO_MODULE == PROGRAM_FORMAT__HLO_MODULE &&
@@ -35,8 +35,8 @@ tpurr_error *tpurr_compile(tpurr_driver *driver, tpurr_format format, const void
   REQUIRE(code);
   REQUIRE(program);
   Source source = {format, {code, size}, replica_count};
-  return session_submit(driver, (Operation){__func__, compose_compile, &source, wait_for,
-                                            wait_count, &program->handle, event});
+  return door_submit(driver, (Operation){__func__, compose_compile, &source, wait_for, wait_count,
+                                         &program->handle, event});
 }
 
 tpurr_error *tpurr_program_result_shape(tpurr_driver *driver, tpurr_program program,
@@ -44,7 +44,7 @@ tpurr_error *tpurr_program_result_shape(tpurr_driver *driver, tpurr_program prog
   REQUIRE(driver);
   REQUIRE(shape);
   tpurr_event *compile = NULL;
-  Status *status = session_find_program(driver, program, false, &compile);
+  Status *status = door_find_program(driver, program, false, &compile);
   if (!status) status = (Status *)tpurr_event_wait(compile);
   if (!status) status = shape_publish(shape_proto(compile->result_shape), shape);
   tpurr_event_free(compile);
@@ -66,7 +66,7 @@ static Status *compose_free(Draft *draft, const void *arguments) {
                  handle_open(release->program.handle).id);
   }
   tpurr_event *compile = NULL;
-  TRY(session_find_program(release->driver, release->program, true, &compile));
+  TRY(door_find_program(release->driver, release->program, true, &compile));
   tpurr_event_free(compile);
   return NULL;
 }
@@ -74,8 +74,7 @@ static Status *compose_free(Draft *draft, const void *arguments) {
 tpurr_error *tpurr_free_program(tpurr_driver *driver, tpurr_program program,
                                 tpurr_event *const *wait_for, size_t wait_count) {
   Release release = {driver, program};
-  return session_submit(driver,
-                        (Operation){__func__, compose_free, &release, wait_for, wait_count});
+  return door_submit(driver, (Operation){__func__, compose_free, &release, wait_for, wait_count});
 }
 
 typedef struct Placement {
@@ -99,8 +98,8 @@ tpurr_error *tpurr_load(tpurr_driver *driver, int core, tpurr_program program,
                         tpurr_loaded_program *loaded, tpurr_event **event) {
   REQUIRE(loaded);
   Placement placement = {program, core};
-  return session_submit(driver, (Operation){__func__, compose_load, &placement, wait_for,
-                                            wait_count, &loaded->handle, event});
+  return door_submit(driver, (Operation){__func__, compose_load, &placement, wait_for, wait_count,
+                                         &loaded->handle, event});
 }
 
 static Status *compose_unload(Draft *draft, const void *arguments) {
@@ -113,7 +112,7 @@ static Status *compose_unload(Draft *draft, const void *arguments) {
 
 tpurr_error *tpurr_unload(tpurr_driver *driver, tpurr_loaded_program loaded,
                           tpurr_event *const *wait_for, size_t wait_count, tpurr_event **event) {
-  return session_submit(
+  return door_submit(
       driver, (Operation){__func__, compose_unload, &loaded, wait_for, wait_count, NULL, event});
 }
 
@@ -166,6 +165,6 @@ tpurr_error *tpurr_execute(tpurr_driver *driver, tpurr_loaded_program loaded,
   if (input_count > 0) REQUIRE(inputs);
   if (replica_count > 0) REQUIRE(replica_cores);
   Run run = {loaded, inputs, input_count, output, replica_cores, replica_count};
-  return session_submit(
+  return door_submit(
       driver, (Operation){__func__, compose_execute, &run, wait_for, wait_count, NULL, event});
 }

@@ -11,13 +11,16 @@
 // Merging stops well below the 4 MB that a default gRPC server accepts.
 enum { MERGE_LIMIT = 1 << 20 };
 
+Status *parcel_check_size(size_t size) {
+  if (size <= INT32_MAX) return NULL;
+  return status_new(STATUS_RESOURCE_EXHAUSTED,
+                    "a message of %zu bytes is past protobuf's limit of 2 GiB; split the array",
+                    size);
+}
+
 Status *parcel_create(const void *message, Bytes wire, Parcel **parcel) {
   size_t size = wire.data ? wire.size : protobuf_c_message_get_packed_size(message);
-  if (size > INT32_MAX) {
-    return status_new(STATUS_RESOURCE_EXHAUSTED,
-                      "a message of %zu bytes is past protobuf's limit of 2 GiB; split the array",
-                      size);
-  }
+  TRY(parcel_check_size(size));
   *parcel = malloc(sizeof **parcel + size);
   if (!*parcel) return status_out_of_memory();
   **parcel = (Parcel){.prev = *parcel, .size = size};

@@ -13,7 +13,10 @@ typedef struct Parcel {
   uint8_t data[];
 } Parcel;
 
-// Copies `wire`, or encodes `message` if that is NO_BYTES. Refuses what protobuf cannot carry.
+// Refuses a size that protobuf cannot carry.
+MUST_USE Status *parcel_check_size(size_t size);
+
+// Copies `wire`, or encodes `message` if that is NO_BYTES.
 MUST_USE Status *parcel_create(const void *message, Bytes wire, Parcel **parcel);
 
 // Any thread may use an outbox. The fields are private.

@@ -7,6 +7,9 @@
 #include "driver/grpc/outbox.h"
 #include "driver/grpc/remote.h"
 
+// The most that an entry's tag and length add to it in a StreamRequest.
+enum { ENTRY_FRAMING = 7 };
+
 typedef struct RemoteStream {
   Stream stream;
   Remote *remote;
@@ -235,6 +238,7 @@ Status *remote_open_stream(Driver *driver, Listener listener, Stream **stream) {
 static Status *add_pending(RemoteStream *stream, RemoteClient *client, const RequestEntry *entry,
                            Pending **pending) {
   Pending added = {.id = entry->operation_id, .stream = stream, .client = client};
+  TRY(parcel_check_size(protobuf_c_message_get_packed_size(&entry->base) + ENTRY_FRAMING));
   TRY(ledger_admit(&client->ledger, entry, &added.expectation));
   Pending *copy = malloc(sizeof *copy);
   if (!copy || !map_put_id(&stream->remote->pending_by_id, added.id, copy)) {

@@ -1,5 +1,5 @@
 // Opening, resetting and closing; and the way of an entry from its draft to its event.
-#include "api/session.h"
+#include "api/door.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -218,8 +218,8 @@ void draft_wait_for(Draft *draft, int64_t id) {
   ARENA_APPEND(draft->arena, draft->entry->wait_for_id, draft->entry->n_wait_for_id, id);
 }
 
-Status *session_find_program(tpurr_driver *driver, tpurr_program program, bool forget,
-                             tpurr_event **compile) {
+Status *door_find_program(tpurr_driver *driver, tpurr_program program, bool forget,
+                          tpurr_event **compile) {
   Handle handle = handle_open(program.handle);
   pthread_mutex_lock(&driver->mutex);
   Status *status = check_epoch(driver->epoch, handle.epoch, "the program");
@@ -309,6 +309,6 @@ static Status *submit(tpurr_driver *driver, const Operation *operation) {
   return status;
 }
 
-tpurr_error *session_submit(tpurr_driver *driver, Operation operation) {
+tpurr_error *door_submit(tpurr_driver *driver, Operation operation) {
   return error_from_status(status_wrap(submit(driver, &operation), "%s", operation.name));
 }

@@ -37,7 +37,7 @@ typedef struct Operation {
   tpurr_event **event;    // May be NULL.
 } Operation;
 
-MUST_USE tpurr_error *session_submit(tpurr_driver *driver, Operation operation);
+MUST_USE tpurr_error *door_submit(tpurr_driver *driver, Operation operation);
 
 // The id of a handle, unless that is not of the draft's epoch.
 MUST_USE Status *draft_resolve(const Draft *draft, tpurr_handle handle, int64_t *id);
@@ -50,5 +50,5 @@ MUST_USE Status *draft_resolve_buffers(const Draft *draft, const tpurr_buffer *b
 void draft_wait_for(Draft *draft, int64_t id);
 
 // The event of a live program's compile, for the caller to free. `forget` ends the program's life.
-MUST_USE Status *session_find_program(tpurr_driver *driver, tpurr_program program, bool forget,
-                                      tpurr_event **compile);
+MUST_USE Status *door_find_program(tpurr_driver *driver, tpurr_program program, bool forget,
+                                   tpurr_event **compile);

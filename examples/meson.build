@@ -1,0 +1,7 @@
+# Built as a user would build it: from tpurr.h and libtpurr.so alone.
+test(
+  'example',
+  executable('axpy', 'axpy.c', include_directories: '../api', link_with: libtpurr),
+  args: ['sim://', files('axpy.mlirbc')],
+  suite: 'threaded',
+)
