@@ -1,0 +1,14 @@
+"""Runs operations.py in a process of its own, since JAX connects once and for good."""
+
+from pathlib import Path
+
+from processes import Server, run_client, tpurr
+
+
+def test_operations_match_the_cpu_backend_and_replay(tmp_path):
+    uri, trace = "sim://?numerics=exact", tmp_path / "operations.trace"
+    cases = Path(__file__).with_name("operations.py")
+    with Server(uri, "--record", trace) as server:
+        run_client(server, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", cases)
+    result = tpurr("replay", trace, "--verify", "--on", uri)
+    assert result.returncode == 0, result.stdout + result.stderr
