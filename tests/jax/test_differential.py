@@ -28,6 +28,17 @@ def assert_same(actual, expected, what):
     np.testing.assert_array_equal(np.asarray(actual), np.asarray(expected), what)
 
 
+def run_on_cpu(main, compiled, arguments, actual):
+    """XLA:CPU miscompiles about one of these programs in a hundred, so where it disagrees with
+    `actual`, the reference is the same backend run one op at a time."""
+    cpu = jax.devices("cpu")[0]
+    expected = compiled(*jax.device_put(arguments, cpu))
+    if all(map(np.array_equal, actual, expected)):
+        return expected
+    with jax.disable_jit(), jax.default_device(cpu):
+        return main(*jax.device_put(arguments, cpu))
+
+
 @pytest.mark.filterwarnings("ignore:Some donated buffers were not usable")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_program(seed):
@@ -42,9 +53,10 @@ def test_random_program(seed):
         # The second run finds whatever the first left in memory.
         for _ in range(2):
             arguments = random_arguments(generator, program.parameters)
-            expected = reference(*jax.device_put(arguments, jax.devices("cpu")[0]))
             buffers = jax.device_put([np.copy(array) for array in arguments], jax.devices("tpu")[0])
-            for index, actual in enumerate(simulated(*buffers)):
+            results = simulated(*buffers)
+            expected = run_on_cpu(module["main"], reference, arguments, results)
+            for index, actual in enumerate(results):
                 assert_same(actual, expected[index], f"seed {seed}, result {index}")
             for index, buffer in enumerate(buffers):
                 if index not in program.donated:

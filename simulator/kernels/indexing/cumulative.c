@@ -9,8 +9,6 @@ enum {
   TILE_ELEMENTS = 16384,
   CHUNK_ELEMENTS = 2048,  // For one call of the formula.
   LEAST_LANES = 16,       // Of a strided line's neighbours, to use whole cache lines.
-  // Up to here a formula goes through each window in order, and so need not be associative.
-  LONGEST_DIRECT = 16,
 };
 
 struct Cumulative {
@@ -74,7 +72,7 @@ const Cumulative *cumulative_prepare(KernelSetup *setup, const Combiner *combine
   int64_t empty = padding - (window.size - 1);
   bool from_one_end = padding >= length - 1 && empty >= 0 && empty < length;
   if (!from_one_end || length - empty > operand_length) return NULL;
-  if (!combiner->loops && length <= LONGEST_DIRECT) return NULL;
+  if (!combiner->loops && length <= SHORT_WINDOW) return NULL;
 
   Cumulative *cumulative = ARENA_NEW(setup->arena, Cumulative);
   *cumulative = (Cumulative){

@@ -3,6 +3,9 @@
 
 #include "simulator/kernels/indexing/combiner.h"
 
+// XLA takes the elements of a window up to this size in order, so programs may rely on that.
+enum { SHORT_WINDOW = 16 };
+
 typedef struct Cumulative Cumulative;
 
 // NULL for any other reduce_window. Otherwise sets the kernel's scratch size. Borrows `combiner`.

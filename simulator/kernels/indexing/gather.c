@@ -26,7 +26,8 @@ static void gather_runs(const KernelCall *call, int64_t begin, int64_t end, UNUS
   for (int64_t first = begin; first < end; first += OFFSET_BATCH) {
     int64_t count = min_i64(OFFSET_BATCH, end - first);
     int64_t offsets[OFFSET_BATCH];
-    runs_locate(runs, call->operands[1].data, first, count, offsets, NULL);
+    bool clamped[OFFSET_BATCH];
+    runs_locate(runs, call->operands[1].data, first, count, offsets, clamped);
     copy_runs(type_bytes(type), runs->length, count,
               element_at(type, call->results->data, first * runs->length), NULL,
               call->operands[0].data, offsets);

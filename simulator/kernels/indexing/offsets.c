@@ -14,19 +14,33 @@ void walk_add(Walk *walk, int64_t size, int64_t stride) {
   walk->strides[walk->rank++] = stride;
 }
 
+// Finds where the loops stand after `first` offsets, and returns the next.
+static int64_t seek(const Walk *walk, int64_t first, int64_t *index) {
+  int64_t offset = walk->origin;
+  for (int i = walk->rank - 1; i >= 0; i--) {
+    index[i] = first % walk->sizes[i];
+    first /= walk->sizes[i];
+    offset += index[i] * walk->strides[i];
+  }
+  return offset;
+}
+
+Stretch walk_stretch(const Walk *walk, int64_t first) {
+  if (walk->rank <= 0) return (Stretch){walk->origin, 0, 1};
+  int last = walk->rank - 1;
+  int64_t index[SHAPE_MAX_RANK];
+  int64_t offset = seek(walk, first, index);
+  return (Stretch){offset, walk->strides[last], walk->sizes[last] - index[last]};
+}
+
 void walk_list(const Walk *walk, int64_t first, int64_t count, int64_t *offsets) {
-  if (walk->rank == 0) {
+  if (walk->rank <= 0) {
     offsets[0] = walk->origin;
     return;
   }
   int last = walk->rank - 1;
   int64_t index[SHAPE_MAX_RANK];
-  int64_t offset = walk->origin;
-  for (int i = last; i >= 0; i--) {
-    index[i] = first % walk->sizes[i];
-    first /= walk->sizes[i];
-    offset += index[i] * walk->strides[i];
-  }
+  int64_t offset = seek(walk, first, index);
   int64_t stride = walk->strides[last];
   while (count > 0) {
     int64_t steps = min_i64(count, walk->sizes[last] - index[last]);

@@ -17,6 +17,16 @@ typedef struct Walk {
 // Adds a loop inside the others.
 void walk_add(Walk *walk, int64_t size, int64_t stride);
 
+// Evenly spaced offsets.
+typedef struct Stretch {
+  int64_t offset;
+  int64_t stride;
+  int64_t count;
+} Stretch;
+
+// What is left of the innermost loop after `first` offsets have been visited.
+Stretch walk_stretch(const Walk *walk, int64_t first);
+
 // Lists `count` offsets, starting with the one visited after `first` others.
 void walk_list(const Walk *walk, int64_t first, int64_t count, int64_t *offsets);
 

@@ -1,14 +1,20 @@
 // The reduce_window kernel. As on XLA:CPU, a window's total starts from the initial value and takes
 // the elements in row-major order; padding takes no part.
+#include <string.h>
+
+#include "base/arithmetic.h"
 #include "simulator/kernels/indexing/cumulative.h"
-#include "simulator/kernels/indexing/offsets.h"
 #include "simulator/kernels/indexing/taps.h"
 
-enum { TILE_ELEMENTS = 2048 };
+enum {
+  TILE_ELEMENTS = 2048,
+  FEW_WINDOWS = 24,  // Too few to repay a call of the formula for each tap.
+};
 
 typedef struct ReduceWindow {
   Combiner combiner;
   const Cumulative *cumulative;  // If there is one, the rest is unused.
+  bool one_by_one;               // A tile is a single window, which the combiner's loops reduce.
   Tiling tiling;                 // Of the result.
   Split split;                   // Of the tiles.
 } ReduceWindow;
@@ -28,7 +34,7 @@ typedef struct Workspace {
 
 static Workspace take_workspace(const ReduceWindow *reduce, Scratch *scratch) {
   const Combiner *combiner = &reduce->combiner;
-  int64_t capacity = reduce->tiling.capacity;
+  int64_t capacity = reduce->one_by_one ? OFFSET_BATCH : reduce->tiling.capacity;
   Workspace work = {.combiner = combiner};
   work.totals = scratch_take_arrays(scratch, combiner->types, combiner->count, capacity);
   work.tap_totals = scratch_take_arrays(scratch, combiner->types, combiner->count, capacity);
@@ -44,13 +50,18 @@ static Status *prepare_reduce_window(KernelSetup *setup) {
   ReduceWindow *reduce = ARENA_NEW(setup->arena, ReduceWindow);
   setup->state = reduce;
   TRY(combiner_prepare(setup->arena, setup->op->regions[0], &reduce->combiner));
-  TRY(combiner_widen(setup->arena, &reduce->combiner));
+  double taps = taps_count(setup->op->attributes.window, setup->operands->shape);
+  // Without the TPU's arithmetic, a short window rounds after each step, just as on XLA:CPU.
+  bool stepwise = setup->numerics == NUMERICS_EXACT && taps <= SHORT_WINDOW;
+  if (!stepwise) TRY(combiner_widen(setup->arena, &reduce->combiner));
   reduce->cumulative = cumulative_prepare(setup, &reduce->combiner);
   if (reduce->cumulative) return NULL;
-  reduce->tiling = tiling_of(setup->results->shape, TILE_ELEMENTS);
+  Shape shape = setup->results->shape;
+  reduce->one_by_one =
+      reduce->combiner.loops && shape_elements(shape) <= FEW_WINDOWS && taps > SHORT_WINDOW;
+  reduce->tiling = tiling_of(shape, reduce->one_by_one ? 1 : TILE_ELEMENTS);
   Scratch scratch = {0};
   take_workspace(reduce, &scratch);
-  double taps = taps_count(setup->op->attributes.window, setup->operands->shape);
   double cost = (taps + 1) * (double)reduce->tiling.capacity / 2;
   reduce->split = split_plan(setup, reduce->tiling.count, cost, scratch.used);
   return NULL;
@@ -79,6 +90,25 @@ static void combine_tap(void *context, const Tap *tap) {
   }
 }
 
+static void combine_window(void *context, const Tap *tap) {
+  const Workspace *work = context;
+  const Combiner *combiner = work->combiner;
+  ElementType type = combiner->types[0];
+  ElementType stored = work->operands->shape.type;
+  Walk walk;
+  tap_walk(tap, &walk);
+  for (int64_t first = 0; first < tap->elements; first += OFFSET_BATCH) {
+    int64_t count = min_i64(OFFSET_BATCH, tap->elements - first);
+    int64_t offsets[OFFSET_BATCH];
+    walk_list(&walk, first, count, offsets);
+    copy_runs(type_bytes(stored), 1, count, work->spare, NULL, work->operands->data, offsets);
+    Tensor batch = {{stored, 1, &count}, &(int64_t){1}, work->spare};
+    void *values = dense_elements(type, &batch, work->tap_values[0], NULL);
+    combiner->loops->scan(count, 1, 1, values, values, work->totals[0]);
+    memcpy(work->totals[0], element_at(type, values, count - 1), type_bytes(type));
+  }
+}
+
 static void reduce_tiles(const KernelCall *call, int64_t begin, int64_t end, void *scratch) {
   const ReduceWindow *reduce = call->state;
   const Combiner *combiner = &reduce->combiner;
@@ -92,7 +122,12 @@ static void reduce_tiles(const KernelCall *call, int64_t begin, int64_t end, voi
                                            work.tap_values[i], work.spare);
       fill_elements(type_bytes(combiner->types[i]), tile.elements, work.totals[i], initial);
     }
-    taps_visit(call->op->attributes.window, call->operands, &tile, combine_tap, &work);
+    Window window = call->op->attributes.window;
+    if (reduce->one_by_one) {
+      taps_visit_window(window, call->operands, tile.starts, combine_window, &work);
+    } else {
+      taps_visit(window, call->operands, &tile, combine_tap, &work);
+    }
     for (int i = 0; i < combiner->count; i++) {
       Tensor part = call->results[i];
       part.shape.dims = tile.dims;

@@ -112,31 +112,68 @@ void runs_plan(KernelSetup *setup, const Tensor *operand, const Tensor *indices,
   }
 }
 
-// Always inlined, so that a constant `type` leaves one kind of load.
-__attribute__((always_inline)) static inline void add_component(
-    ElementType type, IndexComponent component, const void *indices, const int64_t *vectors,
-    int64_t count, int64_t *offsets, bool *clamped) {
-  for (int64_t i = 0; i < count; i++) {
-    int64_t start = index_at(type, indices, vectors[i] + component.position);
-    if (__builtin_expect((uint64_t)start > (uint64_t)component.limit, 0)) {
-      start = start < 0 ? 0 : component.limit;
-      if (clamped) clamped[i] = true;
-    }
-    offsets[i] += start * component.stride;
+// How far into the operand `start` moves run `i`.
+static inline int64_t clamped_offset(IndexComponent component, int64_t start, bool *clamped,
+                                     int64_t i) {
+  if (__builtin_expect((uint64_t)start > (uint64_t)component.limit, 0)) {
+    start = start < 0 ? 0 : component.limit;
+    clamped[i] = true;
   }
+  return start * component.stride;
+}
+
+static void locate_by_lists(const Runs *runs, const void *indices, int64_t first, int64_t count,
+                            int64_t *offsets, bool *clamped) {
+  int64_t vectors[OFFSET_BATCH];
+  walk_list(&runs->in_indices, first, count, vectors);
+  walk_list(&runs->in_operand, first, count, offsets);
+  ElementType type = runs->index_type;
+  for (int k = 0; k < runs->component_count; k++) {
+    IndexComponent component = runs->components[k];
+    for (int64_t i = 0; i < count; i++) {
+      int64_t start = index_at(type, indices, vectors[i] + component.position);
+      offsets[i] += clamped_offset(component, start, clamped, i);
+    }
+  }
+}
+
+// Needs no lists, and returns how many runs it located: up to the end of an innermost loop.
+static int64_t locate_stretch(const Runs *runs, const int32_t *indices, int64_t first,
+                              int64_t count, int64_t *offsets, bool *clamped) {
+  Stretch vectors = walk_stretch(&runs->in_indices, first);
+  Stretch places = walk_stretch(&runs->in_operand, first);
+  count = min_i64(count, min_i64(vectors.count, places.count));
+  indices += vectors.offset;
+  IndexComponent component = runs->components[0];
+  for (int64_t i = 0; i < count; i++) {
+    offsets[i] = places.offset + i * places.stride +
+                 clamped_offset(component, indices[i * vectors.stride], clamped, i);
+  }
+  for (int k = 1; k < runs->component_count; k++) {
+    component = runs->components[k];
+    for (int64_t i = 0; i < count; i++) {
+      int64_t start = indices[i * vectors.stride + component.position];
+      offsets[i] += clamped_offset(component, start, clamped, i);
+    }
+  }
+  return count;
+}
+
+static bool has_long_stretches(const Walk *walk) {
+  enum { LONG_STRETCH = 32 };
+  return walk->rank > 0 && walk->sizes[walk->rank - 1] >= LONG_STRETCH;
 }
 
 void runs_locate(const Runs *runs, const void *indices, int64_t first, int64_t count,
                  int64_t *offsets, bool *clamped) {
-  int64_t vectors[OFFSET_BATCH];
-  walk_list(&runs->in_indices, first, count, vectors);
-  walk_list(&runs->in_operand, first, count, offsets);
-  for (int i = 0; i < runs->component_count; i++) {
-    IndexComponent component = runs->components[i];
-    if (runs->index_type == TYPE_S32) {
-      add_component(TYPE_S32, component, indices, vectors, count, offsets, clamped);
-    } else {
-      add_component(runs->index_type, component, indices, vectors, count, offsets, clamped);
-    }
+  memset(clamped, false, count);
+  if (runs->index_type != TYPE_S32 || runs->component_count == 0 ||
+      !has_long_stretches(&runs->in_indices) || !has_long_stretches(&runs->in_operand)) {
+    locate_by_lists(runs, indices, first, count, offsets, clamped);
+    return;
+  }
+  for (int64_t done = 0; done < count;) {
+    done +=
+        locate_stretch(runs, indices, first + done, count - done, offsets + done, clamped + done);
   }
 }

@@ -37,6 +37,6 @@ void runs_plan(KernelSetup *setup, const Tensor *operand, const Tensor *indices,
                const Tensor *slices, int64_t shortest, Runs *runs);
 
 // Lists the offsets in the operand of at most OFFSET_BATCH runs, with their indices clamped.
-// Sets `clamped[i]` if that moved run i, unless `clamped` is NULL.
+// `clamped[i]` says whether that moved run i.
 void runs_locate(const Runs *runs, const void *indices, int64_t first, int64_t count,
                  int64_t *offsets, bool *clamped);

@@ -34,7 +34,6 @@ static Status *prepare_scatter(KernelSetup *setup) {
 static int64_t list_runs(const Runs *runs, const void *indices, int64_t first, int64_t count,
                          int64_t *targets, int64_t *sources) {
   bool outside[OFFSET_BATCH];
-  memset(outside, false, count);
   runs_locate(runs, indices, first, count, targets, outside);
   walk_list(&runs->in_slices, first, count, sources);
   if (!memchr(outside, true, count)) return count;

@@ -80,10 +80,8 @@ static Status *prepare_select_and_scatter(KernelSetup *setup) {
 
 static void load_choices(const Workspace *work, const Tap *tap, Choices choices) {
   ElementType type = work->operand->shape.type;
-  Walk walk = {.origin = tap->operand_offset};
-  for (int i = 0; i < tap->rank; i++) {
-    walk_add(&walk, tap->dims[i], tap->operand_strides[i]);
-  }
+  Walk walk;
+  tap_walk(tap, &walk);
   if (tap->elements == work->count) {
     walk_list(&walk, 0, tap->elements, choices.offsets);
   } else {
@@ -99,15 +97,15 @@ static void load_choices(const Workspace *work, const Tap *tap, Choices choices)
 }
 
 // Has no branch, since the winner is unpredictable. Always inlined, so that a constant `width`
-// leaves a loop that can be vectorised.
+// turns each memcpy into a move.
 __attribute__((always_inline)) static inline void take_winners(size_t width, int64_t count,
                                                                const uint8_t *restrict keeps,
                                                                Choices best, Choices candidates) {
   size_t piece = width < sizeof(uint64_t) ? width : sizeof(uint64_t);
   for (int64_t i = 0; i < count; i++) {
     int64_t offset = best.offsets[i];
-    int64_t takes =
-        ((keeps[i] - 1) | offset >> 63) & ~candidates.offsets[i] >> 63;  // 0 or all ones.
+    // All ones if the candidate wins, and else 0.
+    int64_t takes = ((keeps[i] - 1) | offset >> 63) & ~candidates.offsets[i] >> 63;
     best.offsets[i] = offset ^ ((offset ^ candidates.offsets[i]) & takes);
     for (size_t at = 0; at < width; at += piece) {
       uint64_t value = 0;

@@ -3,7 +3,6 @@
 #include "simulator/kernels/indexing/taps.h"
 
 #include "base/arithmetic.h"
-#include "simulator/kernels/indexing/offsets.h"
 
 typedef struct Visit {
   Window window;
@@ -79,12 +78,38 @@ void taps_visit(Window window, const Tensor *operand, const Tile *tile, TapVisit
   visit_from(&state, 0, 1, 0, 0);
 }
 
+// Windows and taps enter the formula alike, so they can trade places.
+void taps_visit_window(Window window, const Tensor *operand, const int64_t *index,
+                       TapVisitor *visit, void *context) {
+  if (shape_elements(operand->shape) == 0) return;
+  WindowDimension traded[SHAPE_MAX_RANK];
+  Tile taps = {0};
+  for (int i = 0; i < window.count; i++) {
+    traded[i] = window.at[i];
+    traded[i].size = 1;
+    traded[i].stride = window.at[i].window_dilation;
+    traded[i].padding_low -= index[i] * window.at[i].stride;
+    taps.dims[i] = window.at[i].size;
+  }
+  Visit state = {{traded, window.count}, operand, &taps, .visit = visit, .context = context};
+  state.tap.rank = window.count;
+  visit_from(&state, 0, 1, 0, 0);
+}
+
 double taps_count(Window window, Shape operand) {
   double count = 1;
   for (int i = 0; i < window.count; i++) {
     count *= (double)min_i64(window.at[i].size, operand.dims[i]);
   }
   return count;
+}
+
+void tap_walk(const Tap *tap, Walk *walk) {
+  walk->origin = tap->operand_offset;
+  walk->rank = 0;
+  for (int i = 0; i < tap->rank; i++) {
+    walk_add(walk, tap->dims[i], tap->operand_strides[i]);
+  }
 }
 
 Tensor tap_in_tile(const Tap *tap, ElementType type, void *tile) {

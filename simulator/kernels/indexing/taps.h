@@ -1,6 +1,7 @@
 // Visits the places of a sliding window, each for a whole tile of windows at once.
 #pragma once
 
+#include "simulator/kernels/indexing/offsets.h"
 #include "simulator/kernels/indexing/tiles.h"
 
 // One place in the window, and the part of a tile whose windows have an element of the operand
@@ -21,8 +22,16 @@ typedef void TapVisitor(void *context, const Tap *tap);
 void taps_visit(Window window, const Tensor *operand, const Tile *tile, TapVisitor *visit,
                 void *context);
 
+// The same for the one window at `index`, all of whose elements make a single tap. Its view of the
+// tile means nothing.
+void taps_visit_window(Window window, const Tensor *operand, const int64_t *index,
+                       TapVisitor *visit, void *context);
+
 // How many taps a window may have.
 double taps_count(Window window, Shape operand);
+
+// The offsets of the tap's elements in the operand.
+void tap_walk(const Tap *tap, Walk *walk);
 
 // The views borrow the tap. `tile` is a dense array of `type`.
 Tensor tap_in_tile(const Tap *tap, ElementType type, void *tile);

@@ -1,6 +1,6 @@
 // The counter-based generators of Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
 //
-// They are inline and unrolled so that a loop over counters can be vectorised.
+// They are inline and unrolled so that a loop over counters keeps its key schedule in registers.
 #pragma once
 
 #include <stdint.h>

@@ -201,6 +201,24 @@ Test(gather_and_scatter, handle_long_rows_and_many_indices) {
   }
 }
 
+Test(gather_and_scatter, handle_long_lists_of_index_vectors) {
+  Random random = {1};
+  Layout layout = {
+      .indexing = {.window_dims = INTS(0),
+                   .collapsed_dims = INTS(1, 2),
+                   .index_map = INTS(2, 1),
+                   .index_vector_dim = 1,
+                   .slice_sizes = INTS(3, 1, 1)},
+      .operand = SHAPE(TYPE_F32, 3, 9, 8),
+      .slices = SHAPE(TYPE_F32, 3, 700),
+  };
+  for (int seed = 0; seed < 4; seed++) {
+    layout.indices = random_indices(&random, SHAPE(TYPE_S32, 700, 2), 9);
+    check_gather(&random, seed, &layout);
+    check_scatter(&random, seed, &layout);
+  }
+}
+
 Test(gather_and_scatter, split_batches_among_threads) {
   Random random = {1};
   Layout layout = {

@@ -102,6 +102,20 @@ Test(reduce_window, works_across_tiles) {
   }
 }
 
+Test(reduce_window, handles_a_few_large_windows) {
+  for (int seed = 0; seed < 40; seed++) {
+    Random *random = &(Random){seed};
+    Shape shape = random_shape(random, TYPE_F32, 2, 20, 40);
+    Window window = random_window(random, shape, 2);
+    for (int i = 0; i < shape.rank; i++) {
+      WindowDimension *at = (WindowDimension *)&window.at[i];
+      at->size = (shape.dims[i] - 4) * at->base_dilation / at->window_dilation;
+      at->stride *= 2;
+    }
+    check_reduce_window(random, seed, shape, window, PICK(random, RULE_ADD, RULE_MINIMUM));
+  }
+}
+
 // With `skipped` windows that are empty, as in an exclusive scan.
 static Window cumulative_window(Shape shape, int dimension, bool reversed, int64_t skipped) {
   WindowDimension dimensions[] = {trivial, trivial, trivial};
@@ -153,6 +167,19 @@ Test(reduce_window, sums_long_lines_accurately) {
       cr_assert_leq(fabs(array_get(results[0], (Index){{i}}) / exact - 1), rows[r].tolerance);
     }
   }
+}
+
+Test(reduce_window, rounds_each_step_of_a_short_window_under_exact_numerics) {
+  enum { ONE = 0x3F80, TWO_TO_THE_8 = 0x4380 };
+  Array operand = array_from(SHAPE(TYPE_BF16, 3), (uint16_t[]){TWO_TO_THE_8, ONE, ONE});
+  Case test = {
+      OP_REDUCE_WINDOW,
+      {.window = cumulative_window(operand.shape, 0, false, 0)},
+      {build_combiner(OP_ADD, TYPE_BF16)},
+      {operand, array_of_zeros(SHAPE(TYPE_BF16))},
+      {array_from(operand.shape, (uint16_t[]){TWO_TO_THE_8, TWO_TO_THE_8, TWO_TO_THE_8})},
+  };
+  case_check(&(Random){1}, &test, 0);
 }
 
 Test(reduce_window, running_maximum_keeps_nan_and_orders_zeros) {
