@@ -13,7 +13,10 @@ Status *database_last_error(sqlite3 *database) {
     case SQLITE_NOTADB: return status_new(STATUS_INVALID_ARGUMENT, "not a tpurr trace");
     case SQLITE_CANTOPEN:
     case SQLITE_IOERR:
-      errno = sqlite3_system_errno(database);
+      // SQLite does not keep the cause of a write that fails a commit, but errno still has it.
+      if (sqlite3_extended_errcode(database) != SQLITE_IOERR_WRITE) {
+        errno = sqlite3_system_errno(database);
+      }
       if (errno) return status_from_errno("%s", message);
       break;
     default: break;
