@@ -1,4 +1,4 @@
-// Walks regions, picks the rule for each op, and keeps track of values.
+// Walks regions, and picks the rule for each op.
 #include "simulator/program/mlir/lower.h"
 
 #include <string.h>
@@ -6,9 +6,6 @@
 #include "simulator/program/expand.h"
 #include "simulator/program/mlir/location.h"
 #include "simulator/program/op_name.h"
-
-// The most arrays that one op may take or give, once tuples are flattened.
-enum { OP_MAX_LEAVES = 1 << 20 };
 
 // The ops that do not map onto a row of ops.def by name alone.
 static const Rule special_rules[] = {
@@ -57,11 +54,6 @@ static Rule rule_new(MlirFile *file, const MlirOpName *name) {
   return (Rule){schema, code, code == OP_UNKNOWN ? lower_unknown : lower_plain};
 }
 
-void site_take_blame(const Site *site) {
-  site->lowering->blamed_name = site->rule->schema.name;
-  site->lowering->blamed_location = site->location;
-}
-
 Status *lower_blame(const Lowering *lowering, Status *status) {
   if (!lowering->blamed_name) return status;
   Op op = {.code = OP_UNKNOWN,
@@ -85,188 +77,15 @@ Site lower_enter(Lowering *lowering, const MlirOp *source, Region *region) {
   return site;
 }
 
-const MlirType *site_type(Site *site, const MlirValue *value) {
-  const MlirType *type = mlir_type(site->file, value->type);
-  if (type->problem) {
-    scratch_refuse(&site->file->scratch, status_new(STATUS_UNIMPLEMENTED, "%s", type->problem));
-  }
-  return type;
-}
-
-static int add_leaves(Site *site, int count, const MlirValue *value) {
-  count += site_type(site, value)->leaf_count;
-  if (count > OP_MAX_LEAVES) INVALID(site, "it has more than %d arrays", OP_MAX_LEAVES);
-  return count;
-}
-
-static Shape *flatten_type(const MlirType *type, Shape *shapes) {
-  if (type->kind == MLIR_TYPE_ARRAY) *shapes++ = type->shape;
-  for (int i = 0; i < type->item_count; i++) {
-    if (type->items[i]->leaf_count) shapes = flatten_type(type->items[i], shapes);
-  }
-  return shapes;
-}
-
-static Shape *shapes_of(Site *site, const MlirValue *values, int value_count, int *count) {
-  *count = 0;
-  for (int i = 0; i < value_count; i++) {
-    *count = add_leaves(site, *count, &values[i]);
-  }
-  Shape *shapes = ARENA_ARRAY(&site->file->scratch.arena, Shape, *count);
-  Shape *next = shapes;
-  for (int i = 0; i < value_count; i++) {
-    next = flatten_type(site_type(site, &values[i]), next);
-  }
-  return shapes;
-}
-
-// Shares `leaves` out among `values`, whose types have as many.
-static void bind(Site *site, MlirValue *values, int value_count, Value **leaves) {
-  static Value *no_leaves[1];
-  if (!leaves) leaves = no_leaves;
-  for (int i = 0; i < value_count; i++) {
-    values[i].leaves = leaves;
-    leaves += site_type(site, &values[i])->leaf_count;
-  }
-}
-
-static Value **leaves_of(Site *site, const MlirValue *value) {
-  if (!value->leaves) INVALID(site, "an operand is used before it is defined");
-  return value->leaves;
-}
-
-Value **site_operands(Site *site, int *count) {
-  const MlirOp *source = site->source;
-  *count = 0;
-  for (int i = 0; i < source->operand_count; i++) {
-    *count = add_leaves(site, *count, source->operands[i]);
-  }
-  Value **operands = ARENA_ARRAY(&site->file->scratch.arena, Value *, *count);
-  Value **next = operands;
-  for (int i = 0; i < source->operand_count; i++) {
-    size_t size = site_type(site, source->operands[i])->leaf_count * sizeof *next;
-    next = mempcpy(next, leaves_of(site, source->operands[i]), size);
-  }
-  return operands;
-}
-
-Value *site_operand(Site *site, int index) {
-  const MlirOp *source = site->source;
-  if (index >= source->operand_count ||
-      site_type(site, source->operands[index])->kind != MLIR_TYPE_ARRAY) {
-    INVALID(site, "operand %d must be an array", index);
-  }
-  return leaves_of(site, source->operands[index])[0];
-}
-
-Shape site_result_shape(Site *site, int index) {
-  const MlirOp *source = site->source;
-  const MlirType *type =
-      index < source->result_count ? site_type(site, &source->results[index]) : NULL;
-  if (!type || type->kind != MLIR_TYPE_ARRAY) INVALID(site, "result %d must be an array", index);
-  return type->shape;
-}
-
-Shape *site_result_shapes(Site *site, int *count) {
-  return shapes_of(site, site->source->results, site->source->result_count, count);
-}
-
-void site_define(Site *site, Value **values, int count) {
-  int declared = 0;
-  const Shape *shapes = site_result_shapes(site, &declared);
-  if (count != declared) INVALID(site, "it gives %d arrays, but declares %d", count, declared);
-  for (int i = 0; i < count; i++) {
-    if (!shape_equal(values[i]->shape, shapes[i])) {
-      INVALID(site, "result %d is %s, but is declared as %s", i, SHAPE_TEXT(values[i]->shape),
-              SHAPE_TEXT(shapes[i]));
-    }
-  }
-  bind(site, site->source->results, site->source->result_count, values);
-}
-
-void site_define_one(Site *site, Value *value) {
-  site_define(site, arena_copy(&site->file->scratch.arena, &value, 1, sizeof value), 1);
-}
-
-static Op *add_op(Site *site, OpCode code, Value *const *operands, int count) {
-  Op *op = region_add_op(site->arena, site->region, code);
-  op->location = site->location;
-  for (int i = 0; i < count; i++) {
-    op_add_operand(site->arena, op, operands[i]);
-  }
-  return op;
-}
-
-Op *site_step(Site *site, OpCode code, Value *const *operands, int count, Shape result) {
-  Op *op = add_op(site, code, operands, count);
-  op_add_result(site->arena, site->region, op, result);
-  return op;
-}
-
-Op *site_emit(Site *site, OpCode code) {
-  int count = 0;
-  Value **operands = site_operands(site, &count);
-  Op *op = add_op(site, code, operands, count);
-  const Shape *shapes = site_result_shapes(site, &count);
-  for (int i = 0; i < count; i++) {
-    op_add_result(site->arena, site->region, op, shapes[i]);
-  }
-  // An expansion may reuse the op's own array.
-  Value **results = arena_copy(&site->file->scratch.arena, op->results, count, sizeof *results);
-  bind(site, site->source->results, site->source->result_count, results);
-  return op;
-}
-
-void site_emit_regions(Site *site, Op *op) {
+void lower_op_regions(Site *site, Op *op) {
   for (int i = 0; i < site->source->region_count; i++) {
     op_add_region(site->arena, op, lower_region(site, &site->source->regions[i], site->region));
   }
 }
 
-MlirAttribute *site_attribute(Site *site, const char *name) {
-  return property_find(site->file, site->source, site->rule->schema, name);
-}
-
-int64_t site_integer(Site *site, const char *name) {
-  return mlir_integer(site->file, site_attribute(site, name), name);
-}
-
-Ints site_ints(Site *site, const char *name) {
-  return mlir_ints(site->file, site_attribute(site, name), name);
-}
-
-Ints site_list(Site *site, const int64_t *at, int count) {
-  return (Ints){arena_copy(site->arena, at, count, sizeof *at), count};
-}
-
-void site_make_opaque(Site *site, Op *op, OpCode code, const char *name) {
-  MlirFile *file = site->file;
-  const MlirOp *source = site->source;
-  Dialect dialect = file->op_names[source->name].dialect;
-  Digest *digest = ARENA_NEW(site->arena, Digest);
-  if (dialect == DIALECT_SDY) *digest = site->lowering->meshes;
-  Cursor properties = container_cursor(file, source->properties);
-  if (dialect == DIALECT_VHLO || site->rule->code != OP_UNKNOWN) {
-    // The functions that an op calls are its regions, whatever their names.
-    const MlirAttribute *callees = site_attribute(site, "called_computations");
-    while (properties.rest.size) {
-      MlirAttribute *property = mlir_read_attribute(file, &properties);
-      if (property == callees && callees->item_count) continue;
-      digest_add_attribute(file, digest, property);
-    }
-  } else if (properties.rest.size) {
-    digest_add_file(file, digest);
-  }
-  if (source->dictionary >= 0) {
-    digest_add_attribute(file, digest, mlir_attribute(file, source->dictionary));
-  }
-  op->code = code;
-  op->attributes = (OpAttributes){.opaque = {name, {(const uint8_t *)digest, sizeof *digest}}};
-}
-
 void lower_plain(Site *site) {
   Op *op = site_emit(site, site->rule->code);
-  site_emit_regions(site, op);
+  lower_op_regions(site, op);
   lower_attributes(site, op);
 }
 
@@ -283,7 +102,7 @@ static Expansion read_expansion(Site *site) {
 
 void lower_unknown(Site *site) {
   Op *op = site_emit(site, OP_UNKNOWN);
-  site_emit_regions(site, op);
+  lower_op_regions(site, op);
   site_make_opaque(site, op, OP_UNKNOWN, site->rule->schema.name);
   site_check(site, op_expand(site->arena, site->region, op, read_expansion(site)));
 }
@@ -307,12 +126,7 @@ Region *lower_region(Site *site, const MlirRegion *source, const Region *parent)
     INVALID(site, "regions and calls nest more than %d deep", REGION_MAX_DEPTH);
   }
   Region *region = region_new(site->arena, parent);
-  int count = 0;
-  const Shape *shapes = shapes_of(site, source->arguments, source->argument_count, &count);
-  for (int i = 0; i < count; i++) {
-    region_add_parameter(site->arena, region, shapes[i]);
-  }
-  bind(site, source->arguments, source->argument_count, region->parameters);
+  site_add_parameters(site, source, region);
   for (int i = 0; i < source->op_count; i++) {
     Site inner = lower_enter(lowering, &source->ops[i], region);
     (i + 1 < source->op_count ? inner.rule->lower : lower_return)(&inner);

@@ -70,7 +70,7 @@ void lower_hint(Site *site) {
 
 void lower_manual_computation(Site *site) {
   Op *op = site_emit(site, OP_CALL);
-  site_emit_regions(site, op);
+  lower_op_regions(site, op);
   if (site->lowering->has_several_devices) {
     site_make_opaque(site, op, OP_UNKNOWN,
                      "shard_map or pmap (programs over several devices are not supported)");

@@ -14,5 +14,6 @@ program_sources += files(
   'operation.c',
   'property.c',
   'reader.c',
+  'site.c',
   'type.c',
 )
