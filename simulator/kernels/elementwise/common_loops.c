@@ -1,27 +1,25 @@
-// The loops of the types that programs spend their time in. Built once for each instruction set.
+// The loops of the types that programs spend their time in. Built once for each instruction set,
+// with TABLE defined as the name of its table.
 #include <sleef.h>
 #include <tgmath.h>
 
+#include "simulator/kernels/elementwise/activations.h"
 #include "simulator/kernels/elementwise/loop_table.h"
 
 // SLEEF's functions with these prefixes give a lane the same value whatever the other lanes hold.
-#if defined(TABLE_AVX512)
-#define TABLE avx512_loops
+#if defined(__AVX512F__)
 #define VECTOR_BYTES 64
 #define SLEEF_F32(stem) Sleef_finz_##stem##f16_u10avx512f
 #define SLEEF_F64(stem) Sleef_finz_##stem##d8_u10avx512f
-#elif defined(TABLE_AVX2)
-#define TABLE avx2_loops
+#elif defined(__AVX2__)
 #define VECTOR_BYTES 32
 #define SLEEF_F32(stem) Sleef_finz_##stem##f8_u10avx2
 #define SLEEF_F64(stem) Sleef_finz_##stem##d4_u10avx2
 #elif defined(__x86_64__)
-#define TABLE baseline_loops
 #define VECTOR_BYTES 16
 #define SLEEF_F32(stem) Sleef_cinz_##stem##f4_u10sse2
 #define SLEEF_F64(stem) Sleef_cinz_##stem##d2_u10sse2
 #else
-#define TABLE baseline_loops
 #define VECTOR_BYTES 16
 #define SLEEF_F32(stem) Sleef_finz_##stem##f4_u10advsimd
 #define SLEEF_F64(stem) Sleef_finz_##stem##d2_u10advsimd
@@ -67,16 +65,20 @@ typedef double DoubleVector __attribute__((vector_size(VECTOR_BYTES)));
 
 #define Element float
 #define NAME(stem) stem##_f32
+#define IS_F32 1
 #define Bits uint32_t
 #define Vector FloatVector
 #define SLEEF SLEEF_F32
+#define LIBM(stem) stem##f
 #include "simulator/kernels/elementwise/float_template.h"
 
 #define Element double
 #define NAME(stem) stem##_f64
+#define IS_F32 0
 #define Bits uint64_t
 #define Vector DoubleVector
 #define SLEEF SLEEF_F64
+#define LIBM(stem) stem
 #include "simulator/kernels/elementwise/float_template.h"
 
 // Any byte but 0 is true. Results are 0 or 1.

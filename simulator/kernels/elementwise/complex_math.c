@@ -34,10 +34,6 @@ double complex complex_log1p(double complex z) {
   return complex_of(log1p(excess) / 2, atan2(y, 1 + x));
 }
 
-double complex complex_logistic(double complex z) {
-  return 1 / (1 + cexp(-z));
-}
-
 double complex complex_power(double complex base, double complex exponent) {
   if (exponent == 0 || base == 1) return 1;
   if (cimag(base) == 0 && cimag(exponent) == 0 && creal(base) >= 0) {

@@ -13,7 +13,6 @@ double complex complex_atan2(double complex y, double complex x);
 double complex complex_cbrt(double complex z);
 double complex complex_expm1(double complex z);
 double complex complex_log1p(double complex z);
-double complex complex_logistic(double complex z);
 double complex complex_power(double complex base, double complex exponent);
 double complex complex_rsqrt(double complex z);
 double complex complex_sign(double complex z);

@@ -44,7 +44,6 @@ LOOP(NAME(exponential), Element, Element, Element, cexp(a[i]))
 LOOP(NAME(exponential_minus_one), Element, Element, Element, complex_expm1(a[i]))
 LOOP(NAME(log), Element, Element, Element, clog(a[i]))
 LOOP(NAME(log_plus_one), Element, Element, Element, complex_log1p(a[i]))
-LOOP(NAME(logistic), Element, Element, Element, complex_logistic(a[i]))
 LOOP(NAME(power), Element, Element, Element, complex_power(a[i], b[i]))
 LOOP(NAME(rsqrt), Element, Element, Element, complex_rsqrt(a[i]))
 LOOP(NAME(sign), Element, Element, Element, complex_sign(a[i]))
@@ -66,7 +65,6 @@ static const TypeLoops NAME(loops) = {
     .loops[OP_IMAG] = NAME(imag),
     .loops[OP_LOG] = NAME(log),
     .loops[OP_LOG_PLUS_ONE] = NAME(log_plus_one),
-    .loops[OP_LOGISTIC] = NAME(logistic),
     .loops[OP_MAXIMUM] = NAME(maximum),
     .loops[OP_MINIMUM] = NAME(minimum),
     .loops[OP_MULTIPLY] = NAME(multiply),

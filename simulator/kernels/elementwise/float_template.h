@@ -1,7 +1,7 @@
 // The loops of f32 or f64: a template, as loop_table.h describes.
 //
-// Its other parameters are `Bits`, the unsigned type of its width; `Vector`, a register of
-// Elements; and SLEEF(stem), the name of a function on that.
+// Its other parameters are IS_F32; `Bits`, the unsigned type of its width; `Vector`, a register of
+// Elements; and SLEEF(stem) and LIBM(stem), the names of a function on a Vector and on an Element.
 
 #include "simulator/kernels/elementwise/fold_template.h"
 
@@ -88,53 +88,33 @@ LOOP(NAME(to_u64), uint64_t, Element, Element, SATURATED(uint64_t, a[i], 0, UINT
 LOOP(NAME(to_f32), float, Element, Element, (float)a[i])
 LOOP(NAME(to_f64), double, Element, Element, (double)a[i])
 
-// Spare lanes repeat the first, so that they take no slower path than it does.
-static inline Vector NAME(load_some)(const Element *elements, int64_t count) {
-  Vector vector = elements[0] - (Vector){0};
-  for (int64_t i = 1; i < count; i++) {
-    vector[i] = elements[i];
-  }
-  return vector;
+#include "simulator/kernels/elementwise/sleef_template.h"
+
+// In its own precision, libm's cube root is off by several units in the last place.
+static Element NAME(cube_root)(Element a) {
+  return (Element)cbrtl(a);
 }
 
-// Defines a Loop from an `expression` of the Vectors a and b. The last elements go through it too.
-#define VECTOR_LOOP(name, operand_count, expression)                                       \
-  static void name(int64_t count, void *out, const void *first, const void *second,        \
-                   UNUSED const void *third, unsigned varying) {                           \
-    enum { LANES = sizeof(Vector) / sizeof(Element) };                                     \
-    for (int64_t start = 0; start < count; start += LANES) {                               \
-      const Element *left = (const Element *)first + block_offset(varying, 0, start);      \
-      const Element *right = (const Element *)second + block_offset(varying, 1, start);    \
-      if ((operand_count) == 1) right = left;                                              \
-      Vector a, b;                                                                         \
-      if (count - start >= LANES) {                                                        \
-        memcpy(&a, left, sizeof a);                                                        \
-        memcpy(&b, right, sizeof b);                                                       \
-        a = (expression);                                                                  \
-        memcpy((Element *)out + start, &a, sizeof a);                                      \
-        continue;                                                                          \
-      }                                                                                    \
-      a = NAME(load_some)(left, count - start), b = NAME(load_some)(right, count - start); \
-      a = (expression);                                                                    \
-      for (int64_t i = 0; i < count - start; i++) {                                        \
-        ((Element *)out)[start + i] = a[i];                                                \
-      }                                                                                    \
-    }                                                                                      \
-  }
+SLEEF_LOOP(NAME(atan2), binary, SLEEF(atan2), LIBM(atan2))
+SLEEF_LOOP(NAME(cbrt), unary, SLEEF(cbrt), NAME(cube_root))
+SLEEF_LOOP(NAME(cosine), unary, SLEEF(cos), LIBM(cos))
+SLEEF_LOOP(NAME(exponential_minus_one), unary, SLEEF(expm1), LIBM(expm1))
+SLEEF_LOOP(NAME(log_plus_one), unary, SLEEF(log1p), LIBM(log1p))
+SLEEF_LOOP(NAME(power), binary, SLEEF(pow), LIBM(pow))
+SLEEF_LOOP(NAME(sine), unary, SLEEF(sin), LIBM(sin))
+SLEEF_LOOP(NAME(tan), unary, SLEEF(tan), LIBM(tan))
 
-VECTOR_LOOP(NAME(atan2), 2, SLEEF(atan2)(a, b))
-VECTOR_LOOP(NAME(cbrt), 1, SLEEF(cbrt)(a))
-VECTOR_LOOP(NAME(cosine), 1, SLEEF(cos)(a))
-VECTOR_LOOP(NAME(erf), 1, SLEEF(erf)(a))
-VECTOR_LOOP(NAME(exponential), 1, SLEEF(exp)(a))
-VECTOR_LOOP(NAME(exponential_minus_one), 1, SLEEF(expm1)(a))
-VECTOR_LOOP(NAME(log), 1, SLEEF(log)(a))
-VECTOR_LOOP(NAME(log_plus_one), 1, SLEEF(log1p)(a))
-VECTOR_LOOP(NAME(logistic), 1, 1 / (1 + SLEEF(exp)(-a)))
-VECTOR_LOOP(NAME(power), 2, SLEEF(pow)(a, b))
-VECTOR_LOOP(NAME(sine), 1, SLEEF(sin)(a))
-VECTOR_LOOP(NAME(tan), 1, SLEEF(tan)(a))
-VECTOR_LOOP(NAME(tanh), 1, SLEEF(tanh)(a))
+#if IS_F32
+LOOP(NAME(erf), float, float, float, activation_erf(a[i]))
+LOOP(NAME(exponential), float, float, float, activation_exp(a[i]))
+LOOP(NAME(log), float, float, float, activation_log(a[i]))
+LOOP(NAME(tanh), float, float, float, activation_tanh(a[i]))
+#else
+SLEEF_LOOP(NAME(erf), unary, SLEEF(erf), LIBM(erf))
+SLEEF_LOOP(NAME(exponential), unary, SLEEF(exp), LIBM(exp))
+SLEEF_LOOP(NAME(log), unary, SLEEF(log), LIBM(log))
+SLEEF_LOOP(NAME(tanh), unary, SLEEF(tanh), LIBM(tanh))
+#endif
 
 static const TypeLoops NAME(loops) = {
     .loops[OP_ABS] = NAME(abs),
@@ -151,7 +131,6 @@ static const TypeLoops NAME(loops) = {
     .loops[OP_IS_FINITE] = NAME(is_finite),
     .loops[OP_LOG] = NAME(log),
     .loops[OP_LOG_PLUS_ONE] = NAME(log_plus_one),
-    .loops[OP_LOGISTIC] = NAME(logistic),
     .loops[OP_MAXIMUM] = NAME(maximum),
     .loops[OP_MINIMUM] = NAME(minimum),
     .loops[OP_MULTIPLY] = NAME(multiply),
@@ -189,9 +168,11 @@ static const TypeLoops NAME(loops) = {
 };
 
 #undef SATURATED
-#undef VECTOR_LOOP
+#undef SLEEF_LOOP
+#undef LIBM
 #undef Element
 #undef NAME
+#undef IS_F32
 #undef Bits
 #undef Vector
 #undef SLEEF

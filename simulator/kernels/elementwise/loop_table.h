@@ -31,25 +31,26 @@ static inline int64_t block_offset(unsigned varying, int operand, int64_t start)
 
 // Defines a Loop that stores an `expression` of a[i], which is a First, and of b[i] and c[i], which
 // are Others. The compiler vectorises whole blocks. What is left runs an element at a time, which
-// suits scalars; it gives the same values because nothing here is approximated or contracted.
-#define LOOP(name, Result, First, Other, expression)                                \
-  static void name(int64_t count, void *out, const void *first, const void *second, \
-                   const void *third, unsigned varying) {                           \
-    const First *a = first;                                                         \
-    UNUSED const Other *b = second, *c = third;                                     \
-    int64_t start = 0;                                                              \
-    while (count - start >= LOOP_BLOCK) {                                           \
-      _Pragma("omp simd") for (int64_t i = 0; i < LOOP_BLOCK; i++) {                \
-        ((Result *)out)[start + i] = (expression);                                  \
-      }                                                                             \
-      start += LOOP_BLOCK;                                                          \
-      a = (const First *)first + block_offset(varying, 0, start);                   \
-      b = (const Other *)second + block_offset(varying, 1, start);                  \
-      c = (const Other *)third + block_offset(varying, 2, start);                   \
-    }                                                                               \
-    for (int64_t i = 0; i < count - start; i++) {                                   \
-      ((Result *)out)[start + i] = (expression);                                    \
-    }                                                                               \
+// suits scalars; it gives the same values because the compiler may not contract or reorder.
+#define LOOP(name, Result, First, Other, expression)                                     \
+  __attribute__((flatten)) static void name(int64_t count, void *out, const void *first, \
+                                            const void *second, const void *third,       \
+                                            unsigned varying) {                          \
+    const First *a = first;                                                              \
+    UNUSED const Other *b = second, *c = third;                                          \
+    int64_t start = 0;                                                                   \
+    while (count - start >= LOOP_BLOCK) {                                                \
+      _Pragma("omp simd") for (int64_t i = 0; i < LOOP_BLOCK; i++) {                     \
+        ((Result *)out)[start + i] = (expression);                                       \
+      }                                                                                  \
+      start += LOOP_BLOCK;                                                               \
+      a = (const First *)first + block_offset(varying, 0, start);                        \
+      b = (const Other *)second + block_offset(varying, 1, start);                       \
+      c = (const Other *)third + block_offset(varying, 2, start);                        \
+    }                                                                                    \
+    for (int64_t i = 0; i < count - start; i++) {                                        \
+      ((Result *)out)[start + i] = (expression);                                         \
+    }                                                                                    \
   }
 
 // Defines a Fold from a commutative function of two Elements, after including fold_template.h.

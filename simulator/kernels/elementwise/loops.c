@@ -1,35 +1,18 @@
-// Chooses an instruction set, and finds loops in its table.
+// Finds loops in the tables, and relates types to those that have loops.
 #include "simulator/kernels/elementwise/loops.h"
 
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "base/log.h"
+#include "simulator/kernels/elementwise/instruction_set.h"
 #include "simulator/kernels/elementwise/loop_table.h"
 
-static pthread_once_t choice_once = PTHREAD_ONCE_INIT;
-static const LoopTable *chosen_loops = &baseline_loops;
-
-static void choose_instruction_set(void) {
-  const char *cap = getenv("TPURR_ISA");
-  if (!cap || !*cap) cap = "avx512";
-  if (strcmp(cap, "baseline") == 0) return;
-  if (strcmp(cap, "avx2") != 0 && strcmp(cap, "avx512") != 0) {
-    log_message("ignoring TPURR_ISA=%s; use baseline, avx2 or avx512", cap);
-  }
-#if defined(__x86_64__)
-  // Every processor with these two has F16C as well.
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
-  bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  chosen_loops = avx512 && strcmp(cap, "avx2") != 0 ? &avx512_loops : &avx2_loops;
-#endif
-}
-
 static const TypeLoops *loops_of(ElementType type) {
-  pthread_once(&choice_once, choose_instruction_set);
-  return chosen_loops->of[type] ? chosen_loops->of[type] : rare_loops.of[type];
+  static const LoopTable *const tables[] = {
+    [ISA_BASELINE] = &baseline_loops,
+#if defined(__x86_64__)
+    [ISA_AVX2] = &avx2_loops,
+    [ISA_AVX512] = &avx512_loops,
+#endif
+  };
+  return rare_loops.of[type] ? rare_loops.of[type] : tables[instruction_set()]->of[type];
 }
 
 // Where the sign makes no difference, only the unsigned type has a loop.

@@ -1,7 +1,6 @@
 // The innermost loops: one operation on one element type, in the best instruction set at hand.
 //
-// The environment variable TPURR_ISA (baseline, avx2 or avx512) caps the instruction set. It is
-// read once. Any thread may call anything here.
+// Any thread may call anything here.
 #pragma once
 
 #include "simulator/program/ir.h"

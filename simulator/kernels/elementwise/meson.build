@@ -4,13 +4,14 @@ sleef = dependency('sleef')
 loop_arguments = ['-fopenmp-simd', '-fno-math-errno', '-fno-trapping-math']
 loop_arguments += cc.get_supported_arguments('-fpeel-loops', '-fno-var-tracking')
 
+# The flags of each InstructionSet.
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c', '-mpopcnt']
   avx512 = ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512']
   instruction_sets += {
-    'avx2': avx2 + ['-DTABLE_AVX2'],
-    'avx512': avx2 + avx512 + ['-DTABLE_AVX512'],
+    'avx2': avx2,
+    'avx512': avx2 + avx512,
   }
 endif
 
@@ -18,7 +19,7 @@ foreach name, arguments : instruction_sets
   kernel_libraries += static_library(
     name + '_loops',
     'common_loops.c',
-    c_args: loop_arguments + arguments,
+    c_args: loop_arguments + arguments + ['-DTABLE=@0@_loops'.format(name)],
     dependencies: [program, sleef],
     kwargs: internal,
   )
@@ -35,6 +36,7 @@ kernel_libraries += static_library(
 kernel_sources += files(
   'formula.c',
   'fusion.c',
+  'instruction_set.c',
   'loops.c',
   'reduction.c',
   'schedule.c',

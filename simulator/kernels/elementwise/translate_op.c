@@ -113,7 +113,9 @@ static Term *reduce_precision(Graph *graph, ReducePrecision to, ElementType type
   if (x == original) return x;
   Term *magnitude = with_bits(graph, OP_AND, bits, original, sign_bit - 1);
   Term *is_number = with_bits(graph, LOOP_LESS_EQUAL, bits, magnitude, infinity);
-  return term_apply(graph, OP_SELECT, bits, is_number, x, original);
+  // A format without a mantissa has no NaN.
+  Term *nan = to.mantissa_bits > 0 ? original : term_bits(graph, bits, infinity);
+  return term_apply(graph, OP_SELECT, bits, is_number, x, nan);
 }
 
 static Term *translate_reduce_precision(Graph *graph, ReducePrecision to, ElementType type,
@@ -125,6 +127,14 @@ static Term *translate_reduce_precision(Graph *graph, ReducePrecision to, Elemen
 static Term *translate_clamp(Graph *graph, ElementType type, Term *least, Term *x, Term *most) {
   x = compute(graph, OP_MAXIMUM, type, x, least);
   x = binary(graph, OP_MINIMUM, compute_type(type), x, widen(graph, type, most));
+  return narrow(graph, type, x);
+}
+
+static Term *translate_logistic(Graph *graph, ElementType type, Term *x) {
+  ElementType wide = compute_type(type);
+  Term *one = term_convert(graph, wide, TYPE_U8, term_bits(graph, TYPE_U8, 1));
+  x = unary(graph, OP_EXPONENTIAL, wide, compute(graph, OP_NEGATE, type, x, NULL));
+  x = binary(graph, OP_DIVIDE, wide, one, binary(graph, OP_ADD, wide, one, x));
   return narrow(graph, type, x);
 }
 
@@ -149,6 +159,7 @@ Term *translate_elementwise(Graph *graph, const Op *op, Term *const *operands) {
     case OP_SHIFT_RIGHT_LOGICAL: return translate_bit_op(graph, code, type, a, b);
     case OP_IMAG: return is_complex ? unary(graph, code, type, a) : term_bits(graph, type, 0);
     case OP_IS_FINITE: return compute(graph, code, type, a, NULL);
+    case OP_LOGISTIC: return translate_logistic(graph, type, a);
     case OP_REAL: return is_complex ? unary(graph, code, type, a) : a;
     case OP_REDUCE_PRECISION:
       return translate_reduce_precision(graph, op->attributes.reduce_precision, type, a);
