@@ -30,10 +30,11 @@ typedef struct Reader {
 } Reader;
 
 static const char *keep_file_name(Reader *reader, const char *name) {
-  char *kept = map_get(reader->files, name, strlen(name));
+  size_t size = strlen(name) + 1;
+  char *kept = map_get(reader->files, name, size);
   if (kept) return kept;
-  kept = arena_printf(&reader->program->arena, "%s", name);
-  map_put_guarded(&reader->scratch, reader->files, name, strlen(name), kept);
+  kept = arena_copy(&reader->program->arena, name, size, 1);
+  map_put_guarded(&reader->scratch, reader->files, name, size, kept);
   return kept;
 }
 
