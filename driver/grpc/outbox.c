@@ -1,6 +1,7 @@
 // Writes parcels in order. Those that pile up behind a write go out together in the next.
 #include "driver/grpc/outbox.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -41,6 +42,7 @@ static void write_next(Outbox *outbox) {
   outbox->writing_cost = 0;
   for (bool more = true; more;) {
     Parcel *parcel = outbox->queue;
+    assert(parcel->next || parcel->prev == parcel);
     DL_DELETE(outbox->queue, parcel);
     outbox->writing_cost += cost(parcel);
     const Parcel *next = outbox->queue;

@@ -1,5 +1,8 @@
 """The perceptron on eight cores, each with batches of its own."""
 
+# JAX's collectives have no type annotations.
+# mypy: allow-untyped-calls
+
 import jax
 import mlp
 import numpy as np

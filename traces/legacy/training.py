@@ -21,8 +21,13 @@ def weights(key: Array, shapes: dict[str, tuple[int, ...]]) -> Tree:
     }
 
 
+def normalize(values: Array, axes: tuple[int, ...]) -> Array:
+    centred = values - values.mean(axes, keepdims=True)
+    return centred * jax.lax.rsqrt((centred**2).mean(axes, keepdims=True) + 1e-5)
+
+
 def descend(parameters: Tree, gradients: Tree, rate: float) -> Tree:
-    return jax.tree_map(lambda value, slope: value - rate * slope, parameters, gradients)
+    return jax.tree_util.tree_map(lambda value, slope: value - rate * slope, parameters, gradients)
 
 
 def train(shapes: dict[str, tuple[int, ...]], loss: Loss, rate: float, steps: int) -> list[float]:

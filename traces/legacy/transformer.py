@@ -6,7 +6,7 @@ Its embedding is a gather, whose gradient is a scatter; its layers are a loop.
 import jax
 import jax.numpy as jnp
 from jax import lax
-from training import Array, Tree, train
+from training import Array, Tree, normalize, train
 
 BATCH, LENGTH, WORDS, WIDTH, HEADS, LAYERS = 32, 8, 12, 8, 2, 2
 STEEP = 2.2
@@ -20,7 +20,7 @@ SHAPES = {
 
 def layer(states: Array, parameters: tuple[Array, Array]) -> tuple[Array, None]:
     attention, dense = parameters
-    query, key, value = jnp.einsum("blw,pwhd->pbhld", jax.nn.normalize(states), attention)
+    query, key, value = jnp.einsum("blw,pwhd->pbhld", normalize(states, (2,)), attention)
     scores = jnp.einsum("bhld,bhmd->bhlm", query, key) / (WIDTH // HEADS) ** 0.5
     scores = jnp.where(jnp.tri(LENGTH, dtype=bool), scores, -1e9)
     mixed = jnp.einsum("bhlm,bhmd->blhd", jax.nn.softmax(scores), value).reshape(states.shape)
