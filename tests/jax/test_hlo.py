@@ -379,6 +379,8 @@ X = np.arange(6, dtype=np.float32).reshape(2, 3)
         ("ROOT y = f32[2,3] map(x, x), dimensions={0,1}, to_apply=add", 2 * X),
         ("ROOT y = s32[] get-dimension-size(x), dimensions={1}", 3),
         ("n = s32[] constant(3) ROOT y = f32[2,3] set-dimension-size(x, n), dimensions={1}", X),
+        ("p = pred[2,3] convert(x) ROOT y = s8[2,3] bitcast-convert(p)", X != 0),
+        ("n = s16[] constant(256) ROOT y = pred[2] bitcast-convert(n)", [False, True]),
         ("ROOT y = f32[3,2]{0,1} bitcast(x)", X.T),
         ("t = f32[2,3]{0,1} copy(x) ROOT y = f32[6] bitcast(t)", X.T.ravel()),
         ("s = (f32[2,3], f32[2,3], u32[]) copy-start(x) ROOT y = f32[2,3] copy-done(s)", X),

@@ -113,10 +113,6 @@ static OpCode refine(const Step *step, const Op *op) {
     bool one_array = op->operand_count + op->result_count == 3;
     return proto->is_host_transfer && one_array ? op->code : OP_UNKNOWN;
   }
-  if (op->code == OP_BITCAST && op->operand_count == 1 && op->result_count == 1) {
-    int bits = type_table[operand_shape(op, 0).type].bits;
-    return bits == type_table[result_shape(op, 0).type].bits ? OP_REINTERPRET : OP_BITCAST;
-  }
   if (is_between_partitions(step, op->code)) {
     const Collective *collective = &op->attributes.collective;
     if (op->code == OP_COLLECTIVE_PERMUTE && collective->group_count == 0) return op->code;
@@ -233,6 +229,27 @@ static Status *read_bitcast(const Step *step, const Form *form) {
   return NULL;
 }
 
+// HLO takes a pred for a byte, where the IR takes it for a bit.
+static ElementType stored_type(ElementType type) {
+  return type == TYPE_PRED ? TYPE_U8 : type;
+}
+
+static Status *read_bitcast_convert(const Step *step, UNUSED const Form *form) {
+  Values operands;
+  TRY(flatten_inputs(step, &operands));
+  TRY(expect_count("operands", operands.count, 1));
+  TRY(expect_count("results", step->output->nest.leaf_count, 1));
+  Shape result = step->output->shapes[0];
+  ElementType from = stored_type(operands.at[0]->shape.type);
+  ElementType to = stored_type(result.type);
+  Value *value = emit_convert(&step->emitter, operands.at[0], from);
+  value = emit(&step->emitter,
+               type_table[from].bits == type_table[to].bits ? OP_REINTERPRET : OP_BITCAST,
+               shape_with_type(result, to), (Value *[]){value, NULL}, (OpAttributes){});
+  step->output->values[0] = emit_convert(&step->emitter, value, result.type);
+  return NULL;
+}
+
 enum { FIRST = 1, SECOND = 2, THIRD = 4 };
 
 static const Form forms[] = {
@@ -243,6 +260,7 @@ static const Form forms[] = {
     {"copy", read_first_operand},
     {"domain", read_first_operand},
     {"bitcast", read_bitcast, OP_UNKNOWN},
+    {"bitcast-convert", read_bitcast_convert},
     {"fusion", read_op, OP_CALL},
     {"all-gather-start", read_start, OP_ALL_GATHER, SECOND},
     {"all-gather-done", read_done, .results = SECOND},

@@ -19,7 +19,7 @@ static Status *add_leaf(Arena *arena, const Xla__ShapeProto *proto, Bundle *bund
 static Status *add_nest(Arena *arena, const Xla__ShapeProto *proto, Bundle *bundle, int *count,
                         Nest *nest) {
   *nest = (Nest){.first_leaf = *count, .child_count = -1};
-  if (proto && proto->element_type == TYPE_TUPLE) {
+  if (proto->element_type == TYPE_TUPLE) {
     nest->child_count = (int)proto->n_tuple_shapes;
     nest->children = ARENA_ARRAY(arena, Nest, nest->child_count);
     for (int i = 0; i < nest->child_count; i++) {
@@ -33,6 +33,7 @@ static Status *add_nest(Arena *arena, const Xla__ShapeProto *proto, Bundle *bund
 }
 
 Status *bundle_from_shape(Arena *arena, const Xla__ShapeProto *proto, Bundle *bundle) {
+  REQUIRE(proto, "it has no shape");
   *bundle = (Bundle){.proto = proto};
   int count = 0;
   TRY(add_nest(arena, proto, bundle, &count, &bundle->nest));
