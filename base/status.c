@@ -2,8 +2,10 @@
 #include "base/status.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,10 +22,24 @@ Status *status_shared_out_of_memory(void) {
   return &out_of_memory;
 }
 
+// Messages quote names from programs and files, and go on to protobuf strings and Python.
+static void replace_invalid_utf8(char *text) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-8");
+  if ((intptr_t)converter == -1) return;
+  for (size_t left = strlen(text); left > 0;) {
+    char discarded[256];
+    size_t result =
+        iconv(converter, &text, &left, &(char *){discarded}, &(size_t){sizeof discarded});
+    if (result == (size_t)-1 && errno != E2BIG) *text = '?';
+  }
+  iconv_close(converter);
+}
+
 // The formatted text, then ": " and `cause` if there is one.
 static Status *create(StatusCode code, const char *cause, const char *format, va_list arguments) {
   char *text = NULL;
   if (vasprintf(&text, format, arguments) < 0) return &out_of_memory;
+  replace_invalid_utf8(text);
   size_t size = strlen(text) + (cause ? strlen(cause) + 2 : 0) + 1;
   Status *status = malloc(sizeof *status + size);
   if (status) {

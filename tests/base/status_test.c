@@ -23,3 +23,7 @@ Test(status, errno_picks_the_code) {
   errno = EEXIST;
   ASSERT_FAILS(status_from_errno("create %s", "a"), STATUS_ALREADY_EXISTS, "create a: File exists");
 }
+
+Test(status, a_message_is_valid_utf8) {
+  ASSERT_FAILS(status_new(STATUS_ABORTED, "%s", "é \xFF\xC3 \xE2\x82"), STATUS_ABORTED, "é ?? ??");
+}
