@@ -33,7 +33,30 @@ __attribute__((always_inline)) static inline void copy_elements(size_t width, Ax
   }
 }
 
+void fill_elements(size_t width, int64_t count, void *target, const void *value) {
+  enum { CACHED_BYTES = 4096 };
+  if (count == 0) return;
+  const uint8_t *pattern = value;
+  int64_t bytes = count * (int64_t)width;
+  if (memcmp(pattern, pattern + 1, width - 1) == 0) {
+    memset(target, pattern[0], bytes);
+    return;
+  }
+  memcpy(target, pattern, width);
+  for (int64_t done = (int64_t)width, more; done < bytes; done += more) {
+    more = min_i64(min_i64(done, CACHED_BYTES), bytes - done);
+    memcpy((char *)target + done, target, more);
+  }
+}
+
 static void copy_plane(size_t width, Axis rows, Axis columns, char *target, const char *source) {
+  enum { SHORTEST_FILL = 64 };
+  if (columns.source == 0 && columns.target == (int64_t)width && columns.size >= SHORTEST_FILL) {
+    for (int64_t row = 0; row < rows.size; row++) {
+      fill_elements(width, columns.size, target + row * rows.target, source + row * rows.source);
+    }
+    return;
+  }
   switch (width) {
     case 1: copy_elements(1, rows, columns, target, source); break;
     case 2: copy_elements(2, rows, columns, target, source); break;

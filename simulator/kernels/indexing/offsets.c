@@ -89,19 +89,3 @@ void copy_runs(size_t width, int64_t length, int64_t count, void *target,
     default: copy_pieces(bytes, width, count, target, target_offsets, source, source_offsets);
   }
 }
-
-void fill_elements(size_t width, int64_t count, void *target, const void *value) {
-  enum { CACHED_BYTES = 4096 };
-  if (count == 0) return;
-  const uint8_t *pattern = value;
-  int64_t bytes = count * (int64_t)width;
-  if (memcmp(pattern, pattern + 1, width - 1) == 0) {
-    memset(target, pattern[0], bytes);
-    return;
-  }
-  memcpy(target, pattern, width);
-  for (int64_t done = (int64_t)width, more; done < bytes; done += more) {
-    more = min_i64(min_i64(done, CACHED_BYTES), bytes - done);
-    memcpy((char *)target + done, target, more);
-  }
-}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/shape.h"
+#include "driver/strided.h"
 
 // Kernels list this many offsets at a time: few enough for the stack and the nearest cache.
 enum { OFFSET_BATCH = 512 };
@@ -34,9 +35,6 @@ void walk_list(const Walk *walk, int64_t first, int64_t count, int64_t *offsets)
 // that the runs on that side follow one another. Target and source do not overlap.
 void copy_runs(size_t width, int64_t length, int64_t count, void *target,
                const int64_t *target_offsets, const void *source, const int64_t *source_offsets);
-
-// Sets `count` elements of `width` bytes to `value`.
-void fill_elements(size_t width, int64_t count, void *target, const void *value);
 
 static inline void *element_at(ElementType type, const void *elements, int64_t offset) {
   return (char *)elements + offset * (int64_t)type_bytes(type);
