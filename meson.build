@@ -26,11 +26,6 @@ add_project_arguments(
   language: 'c',
 )
 
-# Tables refer weakly to parts that are not written yet. Pull in those that are.
-foreach symbol : run_command('sh', '-c', 'grep -rhoP --include=*.c "^(const Kernel \\K\\w+|Status .\\K(simulator_open|remote_driver_open|program_check|mlir_read|hlo_read))" driver simulator; true', check: true).stdout().split()
-  add_project_link_arguments('-Wl,-u,' + symbol, language: 'c')
-endforeach
-
 root = include_directories('.')
 
 # How every folder's static library is built.
@@ -66,4 +61,5 @@ tpurr = executable(
 )
 
 subdir('tests')
+subdir('examples')
 subdir('bench')

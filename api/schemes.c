@@ -6,9 +6,6 @@
 #include "driver/grpc/client.h"
 #include "simulator/device/simulator.h"
 
-#pragma weak simulator_open
-#pragma weak remote_driver_open
-
 static const struct {
   const char *name;
   Status *(*open)(const Uri *uri, Driver **driver);
@@ -19,7 +16,7 @@ static const struct {
 
 static Status *open_parsed(const Uri *uri, Driver **driver) {
   for (size_t i = 0; i < COUNT_OF(schemes); i++) {
-    if (schemes[i].open && strcmp(uri->scheme, schemes[i].name) == 0) {
+    if (strcmp(uri->scheme, schemes[i].name) == 0) {
       return schemes[i].open(uri, driver);
     }
   }

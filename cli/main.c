@@ -5,14 +5,6 @@
 #include "base/log.h"
 #include "cli/verb.h"
 
-#pragma weak run_verb
-#pragma weak record_verb
-#pragma weak serve_verb
-#pragma weak replay_verb
-#pragma weak compare_verb
-#pragma weak info_verb
-#pragma weak check_verb
-
 static const Verb *const verbs[] = {
     &run_verb, &record_verb, &serve_verb, &replay_verb, &compare_verb, &info_verb, &check_verb,
 };
@@ -26,7 +18,7 @@ ExitStatus exit_for(Status *status) {
 static void print_usage(FILE *stream) {
   fputs("Usage: tpurr VERB [OPTION...]\nRecords, simulates and replays TPU programs.\n\n", stream);
   for (size_t i = 0; i < COUNT_OF(verbs); i++) {
-    if (verbs[i]) fprintf(stream, "  %-9s%s\n", verbs[i]->name, verbs[i]->summary);
+    fprintf(stream, "  %-9s%s\n", verbs[i]->name, verbs[i]->summary);
   }
   fputs("\n`tpurr VERB --help` lists a verb's options.\n", stream);
 }
@@ -81,7 +73,7 @@ static int run(const Verb *verb, int argc, const char **argv) {
 int main(int argc, const char **argv) {
   const char *word = argc > 1 ? argv[1] : "";
   for (size_t i = 0; i < COUNT_OF(verbs); i++) {
-    if (verbs[i] && strcmp(word, verbs[i]->name) == 0) return run(verbs[i], argc - 1, argv + 1);
+    if (strcmp(word, verbs[i]->name) == 0) return run(verbs[i], argc - 1, argv + 1);
   }
   if (strcmp(word, "--version") == 0) {
     puts("tpurr " TPURR_VERSION);

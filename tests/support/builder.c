@@ -5,7 +5,6 @@
 
 #include "tests/support/assertions.h"
 
-#pragma weak program_check
 
 Arena *test_arena(void) {
   // The escape is never set up, so taking it crashes the test.
@@ -102,7 +101,7 @@ static void assert_same_on_threads(const Plan *plan, const Region *main, PlanRun
 Status *run_function(const Region *main, Numerics numerics, const void *const *arguments,
                      void *const *results) {
   Program *program = build_program(main);
-  if (program_check) TRY(program_check(program));
+  TRY(program_check(program));
   Plan *plan = NULL;
   TRY(plan_create(program, (PlanOptions){.numerics = numerics, .replica_count = 1}, &plan));
   PlanRun run = {.arguments = arguments, .results = results};
