@@ -102,7 +102,7 @@ static Status *check_on_core(Object *const *objects, size_t count, int core) {
   return NULL;
 }
 
-static Status *check_launch(const Ticket *ticket) {
+static Status *check_launch(Ticket *ticket) {
   const LaunchRequest *launch = ticket->task.entry->launch;
   size_t cores = launch->n_core_id;
   if (cores == 0 || launch->n_input_handle % cores || launch->output_count % (int64_t)cores ||
@@ -113,14 +113,19 @@ static Status *check_launch(const Ticket *ticket) {
                       launch->n_input_handle, launch->output_count, LAUNCH_MAX_OUTPUTS, cores);
   }
   size_t each = launch->n_input_handle / cores;
+  uint8_t *used =
+      ARENA_ARRAY(&ticket->task.arena, uint8_t, ticket_scheduler(ticket)->backend->core_count);
   for (size_t i = 0; i < cores; i++) {
     TRY(check_core(ticket, launch->core_id[i]));
+    if (used[launch->core_id[i]]++) {
+      return status_new(STATUS_INVALID_ARGUMENT, "it lists core %d twice", launch->core_id[i]);
+    }
     if (each) TRY(check_on_core(ticket->task.reads.at + i * each, each, launch->core_id[i]));
   }
   return NULL;
 }
 
-static Status *check_placement(const Ticket *ticket) {
+static Status *check_placement(Ticket *ticket) {
   const Task *task = &ticket->task;
   int core = entry_core(task->entry);
   switch (task->kind) {

@@ -23,6 +23,7 @@ typedef struct Executable {
   Program *program;
   Plan *plan;
   int replica_count;
+  int device_count;  // Replicas times partitions.
 } Executable;
 
 // Runs a compile entry, below the guard of the task's arena.

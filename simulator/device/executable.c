@@ -11,16 +11,25 @@ void executable_free(Executable *executable) {
   free(executable);
 }
 
-// Takes one array or tuple off the front of `nesting`, and its arrays off the front of `results`.
-static Xla__ShapeProto *describe_result(Arena *arena, const int64_t **nesting,
-                                        Value *const **results) {
+// What one device holds of a parameter or result.
+static Xla__ShapeProto *describe_shard(Arena *arena, const Value *value, const Port *port) {
+  int64_t dims[SHAPE_MAX_RANK];
+  return shape_to_proto(arena, sharding_shard_shape(port->sharding, value->shape, dims));
+}
+
+// Takes one array or tuple off the front of `nesting`, and its arrays from `*next` on.
+static Xla__ShapeProto *describe_result(Arena *arena, const Program *program,
+                                        const int64_t **nesting, int *next) {
   int64_t size = *(*nesting)++;
-  if (size < 0) return shape_to_proto(arena, (*(*results)++)->shape);
+  if (size < 0) {
+    int index = (*next)++;
+    return describe_shard(arena, program->main->results[index], &program->results[index]);
+  }
   Xla__ShapeProto *tuple = message_new(arena, &xla__shape_proto__descriptor);
   tuple->element_type = TYPE_TUPLE;
   for (int64_t i = 0; i < size; i++) {
     ARENA_APPEND(arena, tuple->tuple_shapes, tuple->n_tuple_shapes,
-                 describe_result(arena, nesting, results));
+                 describe_result(arena, program, nesting, next));
   }
   return tuple;
 }
@@ -30,12 +39,11 @@ static CompiledProgramMetadata *describe_signature(Arena *arena, const Program *
   Xla__ProgramShapeProto *shape = message_new(arena, &xla__program_shape_proto__descriptor);
   for (int i = 0; i < program->main->parameter_count; i++) {
     ARENA_APPEND(arena, shape->parameters, shape->n_parameters,
-                 shape_to_proto(arena, program->main->parameters[i]->shape));
+                 describe_shard(arena, program->main->parameters[i], &program->parameters[i]));
     ARENA_APPEND(arena, shape->parameter_names, shape->n_parameter_names, "");
   }
   const int64_t *nesting = program->result_nesting.at;
-  Value *const *results = program->main->results;
-  shape->result = describe_result(arena, &nesting, &results);
+  shape->result = describe_result(arena, program, &nesting, &(int){0});
   CompiledProgramMetadata *metadata = message_new(arena, &compiled_program_metadata__descriptor);
   metadata->program_shape = shape;
   return metadata;
@@ -61,6 +69,20 @@ static void describe_ports(Arena *arena, const Program *program, ExecutableInfo 
   }
 }
 
+static void describe_shardings(Arena *arena, const Program *program, ExecutableInfo *info) {
+  const Region *main = program->main;
+  for (int i = 0; i < main->parameter_count; i++) {
+    ARENA_APPEND(arena, info->parameter_sharding, info->n_parameter_sharding,
+                 sharding_to_proto(arena, program->parameters[i].sharding,
+                                   main->parameters[i]->shape.rank, program->partition_count));
+  }
+  for (int i = 0; i < main->result_count; i++) {
+    ARENA_APPEND(arena, info->output_sharding, info->n_output_sharding,
+                 sharding_to_proto(arena, program->results[i].sharding,
+                                   main->results[i]->shape.rank, program->partition_count));
+  }
+}
+
 static Status *describe_executable(Arena *arena, const Executable *executable,
                                    ExecutableInfo *info) {
   const Program *program = executable->program;
@@ -71,6 +93,7 @@ static Status *describe_executable(Arena *arena, const Executable *executable,
   TRY(program_fingerprint(program, info->fingerprint));
   TRY(program_cost(program, &cost));
   describe_ports(arena, program, info);
+  if (program->partition_count > 1) describe_shardings(arena, program, info);
   info->has_host_transfers = summary->has_host_transfers;
   info->flops = cost.flops;
   info->transcendentals = cost.transcendentals;
@@ -85,20 +108,21 @@ static Status *describe_executable(Arena *arena, const Executable *executable,
 
 static Status *make_plan(const Simulator *simulator, const CompileRequest *request,
                          Executable *executable) {
-  int64_t partitions = max_i64(request->num_partitions, executable->program->partition_count);
-  if (partitions > 1) {
-    return status_new(STATUS_UNIMPLEMENTED,
-                      "it is sharded over %" PRId64
-                      " devices, and the simulator runs no sharded "
-                      "programs; use one device, as on sim://v5e-1",
-                      partitions);
+  int partitions = executable->program->partition_count;
+  if (request->num_partitions > 1 && request->num_partitions != partitions) {
+    return status_new(STATUS_INVALID_ARGUMENT,
+                      "it has %d partitions, but was compiled for %" PRId64, partitions,
+                      request->num_partitions);
   }
-  if (request->num_replicas < 0 || request->num_replicas > simulator->backend.core_count) {
-    return status_new(STATUS_INVALID_ARGUMENT, "it has %" PRId64 " replicas, but %s has %d cores",
-                      request->num_replicas, simulator->topology->name,
-                      simulator->backend.core_count);
+  int cores = simulator->backend.core_count;
+  int64_t replicas = request->num_replicas ? request->num_replicas : 1;
+  if (replicas < 0 || replicas > cores / partitions) {
+    return status_new(STATUS_INVALID_ARGUMENT,
+                      "it has %" PRId64 " replicas of %d partitions, but %s has %d cores", replicas,
+                      partitions, simulator->topology->name, cores);
   }
-  executable->replica_count = (int)max_i64(request->num_replicas, 1);
+  executable->replica_count = (int)replicas;
+  executable->device_count = executable->replica_count * partitions;
   PlanOptions options = {.numerics = simulator->numerics,
                          .replica_count = executable->replica_count};
   return plan_create(executable->program, options, &executable->plan);

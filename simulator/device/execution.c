@@ -3,26 +3,57 @@
 #include <string.h>
 
 #include "simulator/device/device.h"
+#include "simulator/device/spread.h"
 
 // Below this much work, handing a run to another thread would cost more than the run.
 enum { MOST_INLINE_WORK = 1 << 17 };
 
-// Lists hold all of replica 0's, then all of replica 1's.
+// The parameters or the results of a run.
+typedef struct Side {
+  const char *noun;
+  int count;
+  Value *const *values;
+  const Port *ports;
+  Array **arrays;  // All of device 0's, then all of device 1's.
+  Loan *loans;     // All of replica 0's, then all of replica 1's.
+  void **data;     // The same, as the plan takes them.
+} Side;
+
 typedef struct Execution {
   Simulator *simulator;
   Task *task;
   const Executable *executable;
   PoolJob job;
-  Array **inputs;
-  Array **outputs;
-  Storage **input_storage;
-  Storage **output_storage;
+  Side inputs;
+  Side outputs;
 } Execution;
 
-static Status *check_count(const char *noun, size_t given, size_t expected) {
-  if (given == expected) return NULL;
-  return status_new(STATUS_INVALID_ARGUMENT, "it needs %zu %s buffers, but was given %zu", expected,
-                    noun, given);
+static Side side_new(const Execution *execution, const char *noun, Value *const *values,
+                     const Port *ports, int count) {
+  Arena *arena = &execution->task->arena;
+  size_t wholes = (size_t)execution->executable->replica_count * count;
+  return (Side){
+      .noun = noun,
+      .count = count,
+      .values = values,
+      .ports = ports,
+      .arrays = ARENA_ARRAY(arena, Array *, (size_t)execution->executable->device_count * count),
+      .loans = ARENA_ARRAY(arena, Loan, wholes),
+      .data = ARENA_ARRAY(arena, void *, wholes),
+  };
+}
+
+// `index` counts as the side's loans do.
+static Spread side_spread(const Execution *execution, const Side *side, int index) {
+  int port = index % side->count;
+  return (Spread){side->values[port]->shape, side->ports[port].sharding, side->arrays + index,
+                  side->count, execution->executable->program->partition_count};
+}
+
+static Status *check_count(const Side *side, size_t given, size_t device_count) {
+  if (given == device_count * side->count) return NULL;
+  return status_new(STATUS_INVALID_ARGUMENT, "it needs %zu %s buffers, but was given %zu",
+                    device_count * side->count, side->noun, given);
 }
 
 // Clients stand in any empty array for a token.
@@ -33,89 +64,91 @@ static bool fits(const Array *array, Shape shape) {
   return shape_bytes(array->shape) == shape_bytes(shape);
 }
 
-static Status *take_arrays(const char *noun, Object *const *objects, Value *const *values,
-                           int count, Array **arrays) {
-  for (int i = 0; i < count; i++) {
-    arrays[i] = objects[i]->value;
-    if (fits(arrays[i], values[i]->shape)) continue;
-    return status_new(STATUS_INVALID_ARGUMENT,
-                      "wrong size or shape: %s %d must be %s, but buffer %" PRId64 " is %s", noun,
-                      i, SHAPE_TEXT(values[i]->shape), objects[i]->handle,
-                      SHAPE_TEXT(arrays[i]->shape));
+// Takes the buffers of `device_count` devices, starting with device `first`.
+static Status *take_arrays(const Side *side, Objects objects, int first, int device_count) {
+  TRY(check_count(side, objects.count, device_count));
+  for (int i = 0; i < side->count; i++) {
+    int64_t dims[SHAPE_MAX_RANK];
+    Shape shard = sharding_shard_shape(side->ports[i].sharding, side->values[i]->shape, dims);
+    for (int device = 0; device < device_count; device++) {
+      const Object *object = objects.at[device * side->count + i];
+      Array *array = side->arrays[(first + device) * side->count + i] = object->value;
+      if (fits(array, shard)) continue;
+      return status_new(
+          STATUS_INVALID_ARGUMENT,
+          "wrong size or shape: %s %d must be %s on core %d, but buffer %" PRId64 " is %s",
+          side->noun, i, SHAPE_TEXT(shard), object->core, object->handle, SHAPE_TEXT(array->shape));
+    }
   }
   return NULL;
 }
 
-static Status *take_execute_arrays(Execution *execution) {
-  const Region *main = execution->executable->program->main;
-  for (int i = 0; i < execution->task->replica_count; i++) {
-    const Task *replica = execution->task->replicas[i];
-    TRY(check_count("input", replica->reads.count, main->parameter_count));
-    TRY(check_count("output", replica->writes.count, main->result_count));
-    TRY(take_arrays("input", replica->reads.at, main->parameters, main->parameter_count,
-                    execution->inputs + i * main->parameter_count));
-    TRY(take_arrays("output", replica->writes.at, main->results, main->result_count,
-                    execution->outputs + i * main->result_count));
-  }
-  return NULL;
-}
-
-static Status *take_launch_arrays(Execution *execution) {
+static Status *take_execute_arrays(const Execution *execution) {
   const Task *task = execution->task;
-  const Program *program = execution->executable->program;
-  const Region *main = program->main;
+  if (task->replica_count != execution->executable->device_count) {
+    return status_new(STATUS_INVALID_ARGUMENT, "a sharded program needs a launch, not an execute");
+  }
+  for (int i = 0; i < task->replica_count; i++) {
+    TRY(take_arrays(&execution->inputs, task->replicas[i]->reads, i, 1));
+    TRY(take_arrays(&execution->outputs, task->replicas[i]->writes, i, 1));
+  }
+  return NULL;
+}
+
+static Status *take_launch_arrays(const Execution *execution) {
+  const Task *task = execution->task;
+  const Side *outputs = &execution->outputs;
   Memory *memory = &execution->simulator->memory;
-  size_t replicas = execution->executable->replica_count;
-  if (task->entry->launch->n_core_id != replicas) {
-    return status_new(STATUS_INVALID_ARGUMENT, "it has %zu replicas, but was launched on %zu cores",
-                      replicas, task->entry->launch->n_core_id);
+  int device_count = execution->executable->device_count;
+  if (task->entry->launch->n_core_id != (size_t)device_count) {
+    return status_new(STATUS_INVALID_ARGUMENT, "it runs on %d cores, but was launched on %zu",
+                      device_count, task->entry->launch->n_core_id);
   }
-  TRY(check_count("input", task->reads.count, replicas * main->parameter_count));
-  TRY(check_count("output", task->creates.count, replicas * main->result_count));
-  for (size_t first = 0; first < task->reads.count; first += main->parameter_count) {
-    TRY(take_arrays("input", task->reads.at + first, main->parameters, main->parameter_count,
-                    execution->inputs + first));
-  }
+  TRY(take_arrays(&execution->inputs, task->reads, 0, device_count));
+  TRY(check_count(outputs, task->creates.count, device_count));
   for (size_t i = 0; i < task->frees.count; i++) {
     if (task->frees.at[i]->value) array_donate(memory, task->frees.at[i]->value);
   }
   for (size_t i = 0; i < task->creates.count; i++) {
-    size_t result = i % main->result_count;
-    TRY(array_new(memory, task->creates.at[i]->core, program->results[result].memory_kind,
-                  main->results[result]->shape, &execution->outputs[i]));
-    task->creates.at[i]->value = execution->outputs[i];
+    const Port *port = &outputs->ports[i % outputs->count];
+    int64_t dims[SHAPE_MAX_RANK];
+    Shape shard =
+        sharding_shard_shape(port->sharding, outputs->values[i % outputs->count]->shape, dims);
+    TRY(array_new(memory, task->creates.at[i]->core, port->memory_kind, shard,
+                  &outputs->arrays[i]));
+    task->creates.at[i]->value = outputs->arrays[i];
   }
   return NULL;
 }
 
-// New storage that lives at least as long as the task.
-static Storage *lend_storage(Arena *arena, Shape shape) {
-  Storage *storage = storage_new(shape_bytes(shape));
-  if (!storage) arena_escape(arena);
-  arena_defer(arena, storage_release, storage);
-  return storage;
-}
-
-// An aliased result starts out as its argument: the very storage if that is free to change.
-static void alias_results(Execution *execution, int replica) {
-  const Program *program = execution->executable->program;
-  const Region *main = program->main;
-  for (int i = 0; i < main->parameter_count; i++) {
-    if (program->parameters[i].aliased_result < 0) continue;
-    int input = replica * main->parameter_count + i;
-    Storage *argument = execution->input_storage[input];
-    Storage *result = argument;
-    if (!array_can_be_overwritten(&execution->simulator->memory, execution->inputs[input])) {
-      result = lend_storage(&execution->task->arena, main->parameters[i]->shape);
-      memcpy(result->data, argument->data, shape_bytes(main->parameters[i]->shape));
+// An aliased result starts out as its argument: the very storage, if that is free to change.
+static void lend_inputs(const Execution *execution) {
+  const Side *inputs = &execution->inputs;
+  Arena *arena = &execution->task->arena;
+  int count = execution->executable->replica_count * inputs->count;
+  for (int i = 0; i < count; i++) {
+    Spread spread = side_spread(execution, inputs, i);
+    inputs->loans[i] = spread_read(&execution->simulator->memory, &spread, arena);
+    inputs->data[i] = inputs->loans[i].data;
+  }
+  for (int i = 0; i < count; i++) {
+    int alias = inputs->ports[i % inputs->count].aliased_result;
+    if (alias < 0) continue;
+    Shape shape = inputs->values[i % inputs->count]->shape;
+    Loan *result = &execution->outputs.loans[i / inputs->count * execution->outputs.count + alias];
+    // Another loan means that the same array is a second argument too.
+    bool alone =
+        inputs->loans[i].storage->references == execution->executable->program->partition_count + 1;
+    if (inputs->loans[i].writable && alone) {
+      *result = inputs->loans[i];
+    } else {
+      *result = loan_new(arena, shape);
+      memcpy(result->data, inputs->data[i], shape_bytes(shape));
     }
-    execution
-        ->output_storage[replica * main->result_count + program->parameters[i].aliased_result] =
-        result;
   }
 }
 
-static Status *transfer(Task *task, int replica, int64_t channel, Shape shape, const void *sent,
+static Status *transfer(Task *task, int device, int64_t channel, Shape shape, const void *sent,
                         void *received) {
   Xla__ShapeProto shape_proto = XLA__SHAPE_PROTO__INIT;
   shape_proto.element_type = (int32_t)shape.type;
@@ -123,21 +156,20 @@ static Status *transfer(Task *task, int replica, int64_t channel, Shape shape, c
   shape_proto.dimensions = (int64_t *)shape.dims;
   HostExchangeResponse response = HOST_EXCHANGE_RESPONSE__INIT;
   response.channel_id = channel;
-  response.core_index = replica;
+  response.core_index = device;
   response.shape = &shape_proto;
   response.to_host = response.has_data = sent != NULL;
   if (sent) response.data = field_from_bytes((Bytes){sent, shape_bytes(shape)});
   return task_exchange(task, &response, received, sent ? 0 : shape_bytes(shape));
 }
 
-static Status *send_to_host(void *task, int replica, int64_t channel, Shape shape,
+static Status *send_to_host(void *task, int device, int64_t channel, Shape shape,
                             const void *data) {
-  return transfer(task, replica, channel, shape, data, NULL);
+  return transfer(task, device, channel, shape, data, NULL);
 }
 
-static Status *receive_from_host(void *task, int replica, int64_t channel, Shape shape,
-                                 void *data) {
-  return transfer(task, replica, channel, shape, NULL, data);
+static Status *receive_from_host(void *task, int device, int64_t channel, Shape shape, void *data) {
+  return transfer(task, device, channel, shape, NULL, data);
 }
 
 // Spins, since a sleep would overshoot by more than a small program takes.
@@ -150,13 +182,13 @@ static Status *run_plan_slowly(const Execution *execution, const PlanRun *run) {
   return NULL;
 }
 
-static Status *run_plan(Execution *execution, const void *const *arguments, void *const *results) {
+static Status *run_plan(const Execution *execution) {
   const Simulator *simulator = execution->simulator;
   Task *task = execution->task;
   Host host = {.send = send_to_host, .receive = receive_from_host, .context = task};
   PlanRun run = {
-      .arguments = arguments,
-      .results = results,
+      .arguments = (const void *const *)execution->inputs.data,
+      .results = execution->outputs.data,
       .pool = simulator->executor == EXECUTOR_TASK ? simulator->pool : NULL,
       .seed = id_counter(task->entry->operation_id),  // Which a replay keeps.
       .host = task->kind == ENTRY_LAUNCH ? &host : NULL,
@@ -168,35 +200,27 @@ static Status *run_plan(Execution *execution, const void *const *arguments, void
 
 static Status *execute(void *argument) {
   Execution *execution = argument;
-  Arena *arena = &execution->task->arena;
-  Memory *memory = &execution->simulator->memory;
-  const Region *main = execution->executable->program->main;
-  int replicas = execution->executable->replica_count;
-  int input_count = replicas * main->parameter_count;
-  int output_count = replicas * main->result_count;
-  execution->inputs = ARENA_ARRAY(arena, Array *, input_count + output_count);
-  execution->outputs = execution->inputs + input_count;
-  execution->input_storage = ARENA_ARRAY(arena, Storage *, input_count + output_count);
-  execution->output_storage = execution->input_storage + input_count;
-  void **data = ARENA_ARRAY(arena, void *, input_count + output_count);
+  const Program *program = execution->executable->program;
+  const Region *main = program->main;
+  const Side *outputs = &execution->outputs;
+  execution->inputs =
+      side_new(execution, "input", main->parameters, program->parameters, main->parameter_count);
+  execution->outputs =
+      side_new(execution, "output", main->results, program->results, main->result_count);
   bool launched = execution->task->kind == ENTRY_LAUNCH;
   TRY(launched ? take_launch_arrays(execution) : take_execute_arrays(execution));
-
-  for (int i = 0; i < input_count; i++) {
-    TRY(array_read(memory, execution->inputs[i], arena, &execution->input_storage[i]));
-    data[i] = execution->input_storage[i]->data;
-  }
-  for (int i = 0; i < replicas; i++) {
-    alias_results(execution, i);
-  }
+  lend_inputs(execution);
+  int output_count = execution->executable->replica_count * outputs->count;
   for (int i = 0; i < output_count; i++) {
-    Storage **storage = &execution->output_storage[i];
-    if (!*storage) *storage = lend_storage(arena, execution->outputs[i]->shape);
-    data[input_count + i] = (*storage)->data;
+    Loan *loan = &outputs->loans[i];
+    if (!loan->storage)
+      *loan = loan_new(&execution->task->arena, outputs->values[i % outputs->count]->shape);
+    outputs->data[i] = loan->data;
   }
-  TRY(run_plan(execution, (const void *const *)data, data + input_count));
+  TRY(run_plan(execution));
   for (int i = 0; i < output_count; i++) {
-    array_write(memory, execution->outputs[i], execution->output_storage[i]);
+    Spread spread = side_spread(execution, outputs, i);
+    spread_write(&execution->simulator->memory, &spread, outputs->loans[i]);
   }
   return NULL;
 }
@@ -223,7 +247,7 @@ bool execution_start(Simulator *simulator, Task *task) {
   *execution = (Execution){simulator, task, executable, {execute_on_pool, execution}};
   // A transfer blocks until the client replies, which it cannot do from inside submit().
   const PlanSummary *summary = plan_summary(executable->plan);
-  bool small = summary->work * executable->replica_count <= MOST_INLINE_WORK;
+  bool small = summary->work <= MOST_INLINE_WORK;
   if (!summary->has_host_transfers && (small || simulator->executor == EXECUTOR_SYNC)) {
     execute_here(execution);
     return true;

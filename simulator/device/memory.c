@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "driver/strided.h"
 
 const char *const memory_kinds[MEMORY_KIND_COUNT] = {"device", "pinned_host", "unpinned_host"};
 
@@ -87,7 +86,7 @@ static Status *create(Memory *memory, int core, const char *memory_kind, Shape s
   int kind = 0;
   TRY(find_memory_kind(memory_kind, &kind));
   size_t list_size = shape.rank * sizeof(int64_t);
-  Array *array = malloc(sizeof *array + (wire_strides ? 2 : 1) * list_size);
+  Array *array = malloc(sizeof *array + (wire_strides ? 3 : 2) * list_size);
   if (!array) return status_out_of_memory();
   Status *status = kind == 0 ? charge(memory, core, shape) : NULL;
   if (status) {
@@ -97,7 +96,9 @@ static Status *create(Memory *memory, int core, const char *memory_kind, Shape s
   int64_t *lists = (int64_t *)(array + 1);
   *array = (Array){.shape = shape, .typed = true, .core = core, .in_hbm = kind == 0};
   if (shape.rank) array->shape.dims = memcpy(lists, shape.dims, list_size);
-  if (wire_strides) array->wire_strides = memcpy(lists + shape.rank, wire_strides, list_size);
+  array->strides = lists + shape.rank;
+  if (wire_strides)
+    array->wire_strides = memcpy(array->strides + shape.rank, wire_strides, list_size);
   *created = array;
   return NULL;
 }
@@ -134,6 +135,7 @@ Status *array_from_request(Memory *memory, const AllocateRequest *request, Array
 void array_free(Memory *memory, Array *array) {
   pthread_mutex_lock(&memory->mutex);
   discharge(memory, array);
+  if (memory->last_upload == array) memory->last_upload = NULL;
   pthread_mutex_unlock(&memory->mutex);
   storage_release(array->storage);
   free(array);
@@ -144,80 +146,4 @@ void array_donate(Memory *memory, Array *array) {
   discharge(memory, array);
   array->donated = true;
   pthread_mutex_unlock(&memory->mutex);
-}
-
-Status *array_read(Memory *memory, Array *array, Arena *arena, Storage **storage) {
-  pthread_mutex_lock(&memory->mutex);
-  if (!array->storage) {
-    array->storage = storage_new(shape_bytes(array->shape));
-    if (array->storage) memset(array->storage->data, 0, shape_bytes(array->shape));
-  }
-  *storage = array->storage;
-  if (*storage) (*storage)->references++;
-  pthread_mutex_unlock(&memory->mutex);
-  return *storage && arena_try_defer(arena, storage_release, *storage) ? NULL
-                                                                       : status_out_of_memory();
-}
-
-bool array_can_be_overwritten(Memory *memory, const Array *array) {
-  pthread_mutex_lock(&memory->mutex);
-  bool unshared = array->donated && array->storage->references == 2;
-  pthread_mutex_unlock(&memory->mutex);
-  return unshared;
-}
-
-void array_write(Memory *memory, Array *array, Storage *storage) {
-  storage->references++;
-  pthread_mutex_lock(&memory->mutex);
-  Storage *previous = array->storage;
-  array->storage = storage;
-  pthread_mutex_unlock(&memory->mutex);
-  storage_release(previous);
-}
-
-static void reorder(const Array *array, void *target, const void *source, bool to_wire) {
-  Shape shape = array->shape;
-  size_t width = type_bytes(shape.type);
-  int64_t row_major[SHAPE_MAX_RANK];
-  shape_row_major_strides(shape, row_major);
-  const int64_t *wire = array->wire_strides ? array->wire_strides : row_major;
-  strided_copy(shape.rank, shape.dims, width, width, target, to_wire ? wire : row_major, source,
-               to_wire ? row_major : wire);
-}
-
-static Status *check_size(const Array *array, size_t size) {
-  if (size == shape_bytes(array->shape)) return NULL;
-  return status_new(STATUS_INVALID_ARGUMENT, "wrong size: %zu bytes for a buffer of %zu bytes (%s)",
-                    size, shape_bytes(array->shape),
-                    array->typed ? SHAPE_TEXT(array->shape) : "untyped");
-}
-
-Status *array_upload(Memory *memory, Array *array, Bytes data) {
-  TRY(check_size(array, data.size));
-  Storage *storage = storage_new(data.size);
-  if (!storage) return status_out_of_memory();
-  reorder(array, storage->data, data.data, false);
-  array_write(memory, array, storage);
-  storage_release(storage);
-  return NULL;
-}
-
-Status *array_download(Memory *memory, Array *array, Arena *arena, Bytes *data) {
-  Storage *storage = NULL;
-  TRY(array_read(memory, array, arena, &storage));
-  *data = (Bytes){storage->data, shape_bytes(array->shape)};
-  if (!array->wire_strides) return NULL;
-  void *reordered = arena_try_alloc_raw(arena, data->size);
-  if (!reordered) return status_out_of_memory();
-  reorder(array, reordered, storage->data, true);
-  data->data = reordered;
-  return NULL;
-}
-
-Status *array_copy(Memory *memory, Array *source, Array *target, Arena *arena) {
-  TRY(check_size(target, shape_bytes(source->shape)));
-  Storage *storage = NULL;
-  TRY(array_read(memory, source, arena, &storage));
-  array_write(memory, target, storage);
-  return NULL;
 }

@@ -7,7 +7,7 @@
 #include "driver/driver.h"
 #include "driver/shape.h"
 
-// Row-major contents. Storage does not change while it is shared, so a copy between arrays is
+// Storage does not change while it is shared, so a copy between arrays is
 // another reference, and a write replaces an array's storage whole.
 typedef struct Storage {
   atomic_int references;
@@ -22,24 +22,29 @@ void storage_release(void *storage);
 
 typedef struct Memory {
   pthread_mutex_t mutex;
-  int64_t hbm_bytes;           // Of each core.
-  MemoryStatsResponse *usage;  // For each core.
+  int64_t hbm_bytes;                // Of each core.
+  MemoryStatsResponse *usage;       // For each core.
+  const struct Array *last_upload;  // NULL once that is freed.
 } Memory;
 
 // The first is HBM, and the default.
 enum { MEMORY_KIND_COUNT = 3 };
 extern const char *const memory_kinds[MEMORY_KIND_COUNT];
 
-// What a buffer's handle names. The fields that can change are private.
+// What a buffer's handle names.
 typedef struct Array {
   Shape shape;  // u8[n] if it was allocated by size.
   bool typed;
   const int64_t *wire_strides;  // Of its bytes in a transfer, if they are not row-major.
   int core;
 
+  // Guarded by the memory's mutex:
   bool in_hbm;
   bool donated;
   Storage *storage;  // NULL until it is first used.
+  void *data;        // Within the storage.
+  bool strided;      // Otherwise it is dense and row-major, and `strides` is unused.
+  int64_t *strides;
 } Array;
 
 MUST_USE Status *memory_init(Memory *memory, int core_count, int64_t hbm_bytes);
@@ -54,17 +59,3 @@ void array_free(Memory *memory, Array *array);
 
 // Gives back the HBM of an array that a launch consumes, so that its results can have it.
 void array_donate(Memory *memory, Array *array);
-
-// Lends the array's storage until `arena` is released. One that was never written holds zeros.
-MUST_USE Status *array_read(Memory *memory, Array *array, Arena *arena, Storage **storage);
-
-// Whether the array has been donated and the caller's loan is the only other use of its storage.
-bool array_can_be_overwritten(Memory *memory, const Array *array);
-
-// Gives the array a reference of its own to `storage`, which has the array's size.
-void array_write(Memory *memory, Array *array, Storage *storage);
-
-// A download's bytes live until `arena` is released.
-MUST_USE Status *array_upload(Memory *memory, Array *array, Bytes data);
-MUST_USE Status *array_download(Memory *memory, Array *array, Arena *arena, Bytes *data);
-MUST_USE Status *array_copy(Memory *memory, Array *source, Array *target, Arena *arena);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "simulator/device/device.h"
+#include "simulator/device/transfer.h"
 
 static Status *allocate(Simulator *simulator, Task *task) {
   const AllocateRequest *request = task->entry->alloc;
@@ -19,12 +20,11 @@ static Status *allocate(Simulator *simulator, Task *task) {
 
 static Status *upload(Simulator *simulator, Task *task) {
   Bytes data = bytes_from_field(task->entry->transfer_to->data);
-  return array_upload(&simulator->memory, task->writes.at[0]->value, data);
+  return array_upload(&simulator->memory, task->writes.at[0]->value, data, &task->arena);
 }
 
 static Status *download(Simulator *simulator, Task *task) {
-  Bytes data;
-  TRY(array_download(&simulator->memory, task->reads.at[0]->value, &task->arena, &data));
+  Bytes data = array_download(&simulator->memory, task->reads.at[0]->value, &task->arena);
   task->response.response_case = STREAM_RESPONSE__ENTRY__RESPONSE_TRANSFER_FROM;
   task->response.transfer_from =
       message_new(&task->arena, &transfer_from_device_response__descriptor);

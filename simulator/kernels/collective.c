@@ -1,18 +1,18 @@
-// Ops between replicas. Each runs once, with every replica's arrays in reach.
+// Ops between devices. Each runs once, with every instance's arrays in reach.
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "simulator/kernels/elementwise/formula.h"
-#include "simulator/kernels/kernel.h"
+#include "simulator/kernels/planned.h"
 
 typedef struct Team {
-  const Ints *groups;
+  Ints *groups;  // Of instances.
   int group_count;
   const Formula *combiner;  // Of a reduction.
 } Team;
 
-// The replicas of one group, and which of the op's arrays they are working on.
+// The instances of one group, and which of the op's arrays they are working on.
 typedef struct Round {
   const KernelCall *calls;
   Ints members;
@@ -40,23 +40,52 @@ static Tensor part_of(const Tensor *whole, int64_t dimension, int index, int cou
   };
 }
 
-static Status *check_members(const Team *team, int replica_count, bool complete) {
-  int member_count = 0;
-  for (int i = 0; i < team->group_count; i++) {
-    for (int j = 0; j < team->groups[i].count; j++, member_count++) {
-      int64_t replica = team->groups[i].at[j];
-      if (replica >= 0 && replica < replica_count) continue;
-      return status_new(STATUS_INVALID_ARGUMENT,
-                        "it names replica %" PRId64 ", but there are only %d", replica,
-                        replica_count);
-    }
+// Groups whose devices share instances are one group: the one that starts with a first device.
+static Status *add_group(Arena *arena, const Lineup *lineup, Ints devices, Team *team) {
+  for (int i = 0; i < devices.count; i++) {
+    if (devices.at[i] < lineup->device_count) continue;
+    return status_new(STATUS_INVALID_ARGUMENT, "it names device %" PRId64 ", but there are only %d",
+                      devices.at[i], lineup->device_count);
   }
-  if (!complete || member_count == replica_count) return NULL;
-  return status_new(STATUS_INVALID_ARGUMENT, "its groups hold %d replicas, but there are %d",
-                    member_count, replica_count);
+  if (lineup->device_of[lineup->instance_of[devices.at[0]]] != devices.at[0]) return NULL;
+  int64_t *members = ARENA_ARRAY(arena, int64_t, devices.count);
+  for (int i = 0; i < devices.count; i++) {
+    members[i] = lineup->instance_of[devices.at[i]];
+    if (lineup->device_of[members[i]] == devices.at[i]) continue;
+    return status_new(STATUS_INVALID_ARGUMENT,
+                      "it joins devices %" PRId64 " and %" PRId64
+                      " along an axis that no shard_map has made manual",
+                      devices.at[0], devices.at[i]);
+  }
+  ARENA_APPEND(arena, team->groups, team->group_count, ((Ints){members, devices.count}));
+  return NULL;
 }
 
-// A program's check cannot know how large the group of all replicas is.
+static Status *form_team(KernelSetup *setup, const Collective *collective, bool complete,
+                         Team **formed) {
+  const Lineup *lineup = setup->lineup;
+  Team *team = *formed = ARENA_NEW(setup->arena, Team);
+  setup->state = team;
+  for (int i = 0; i < collective->group_count; i++) {
+    TRY(add_group(setup->arena, lineup, collective->groups[i], team));
+  }
+  if (collective->group_count == 0 && setup->op->code != OP_COLLECTIVE_PERMUTE) {
+    int64_t *all = ARENA_ARRAY(setup->arena, int64_t, lineup->device_count);
+    for (int i = 0; i < lineup->device_count; i++) {
+      all[i] = i;
+    }
+    TRY(add_group(setup->arena, lineup, (Ints){all, lineup->device_count}, team));
+  }
+  int members = 0;
+  for (int i = 0; i < team->group_count; i++) {
+    members += team->groups[i].count;
+  }
+  if (!complete || members == lineup->instance_count) return NULL;
+  return status_new(STATUS_INVALID_ARGUMENT, "its groups hold %d of the %d devices that run it",
+                    members, lineup->instance_count);
+}
+
+// A program's check cannot know how large the group of all devices is.
 static Status *check_group_size(const KernelSetup *setup, int64_t size) {
   const Op *op = setup->op;
   const Collective *attributes = &op->attributes.collective;
@@ -74,7 +103,7 @@ static Status *check_group_size(const KernelSetup *setup, int64_t size) {
   }
   if (fits) return NULL;
   return status_new(STATUS_INVALID_ARGUMENT,
-                    "%s does not give %s in a group of %" PRId64 " replicas",
+                    "%s does not give %s in a group of %" PRId64 " devices",
                     SHAPE_TEXT(setup->operands->shape), SHAPE_TEXT(setup->results->shape), size);
 }
 
@@ -85,20 +114,9 @@ static size_t combiner_scratch_bytes(const Team *team) {
 
 static Status *prepare(KernelSetup *setup) {
   const Op *op = setup->op;
-  Team *team = ARENA_NEW(setup->arena, Team);
-  setup->state = team;
-  team->groups = op->attributes.collective.groups;
-  team->group_count = op->attributes.collective.group_count;
-  if (team->group_count == 0 && op->code != OP_COLLECTIVE_PERMUTE) {
-    int64_t *all = ARENA_ARRAY(setup->arena, int64_t, setup->replica_count);
-    for (int i = 0; i < setup->replica_count; i++) {
-      all[i] = i;
-    }
-    team->groups = arena_copy(setup->arena, &(Ints){all, setup->replica_count}, 1, sizeof(Ints));
-    team->group_count = 1;
-  }
   bool partial = op->code == OP_COLLECTIVE_PERMUTE || op->code == OP_COLLECTIVE_BROADCAST;
-  TRY(check_members(team, setup->replica_count, !partial));
+  Team *team = NULL;
+  TRY(form_team(setup, &op->attributes.collective, !partial, &team));
   for (int i = 0; i < team->group_count && !partial && op->code != OP_ALL_REDUCE; i++) {
     TRY(check_group_size(setup, team->groups[i].count));
   }
@@ -118,7 +136,7 @@ static Status *run_rounds(const KernelCall *calls, void (*run)(const Round *)) {
   for (round.array = 0; round.array < calls->op->operand_count; round.array++) {
     for (int i = 0; i < team->group_count; i++) {
       round.members = team->groups[i];
-      if (round.members.count > 0) run(&round);
+      run(&round);
     }
   }
   return NULL;
@@ -198,15 +216,15 @@ static void send_from_first(const Round *round) {
   }
 }
 
-static Status *run_together(const KernelCall *calls, int replica_count) {
+static Status *run_together(const KernelCall *calls, int instance_count) {
   switch (calls->op->code) {
     case OP_ALL_GATHER: return run_rounds(calls, all_gather);
     case OP_ALL_REDUCE: return run_rounds(calls, all_reduce);
     case OP_ALL_TO_ALL: return run_rounds(calls, all_to_all);
     case OP_REDUCE_SCATTER: return run_rounds(calls, reduce_scatter);
     default:
-      // A replica that nothing is sent to gets zeros.
-      for (int i = 0; i < replica_count; i++) {
+      // A device that nothing is sent to gets zeros.
+      for (int i = 0; i < instance_count; i++) {
         memset(calls[i].results->data, 0, shape_bytes(calls[i].results->shape));
       }
       return run_rounds(calls, send_from_first);
@@ -219,3 +237,41 @@ const Kernel all_to_all_kernel = {.prepare = prepare, .run_together = run_togeth
 const Kernel collective_broadcast_kernel = {.prepare = prepare, .run_together = run_together};
 const Kernel collective_permute_kernel = {.prepare = prepare, .run_together = run_together};
 const Kernel reduce_scatter_kernel = {.prepare = prepare, .run_together = run_together};
+
+// The part of `whole` that the device of `call` holds.
+static Tensor shard_of(const KernelCall *call, const Tensor *whole, Shape shard) {
+  Sharding sharding = *call->op->attributes.manual.operand_shardings;
+  int64_t offset = sharding_offset(sharding, whole->shape, whole->strides, call->runtime->device);
+  return (Tensor){shard, whole->strides,
+                  (char *)whole->data + offset * (int64_t)type_bytes(shard.type)};
+}
+
+static Status *take_shard(const KernelCall *call) {
+  Tensor shard = shard_of(call, call->operands, call->results->shape);
+  tensor_copy(call->results, &shard);
+  return NULL;
+}
+
+const Kernel take_shard_kernel = {.traits = KERNEL_STRIDED, .run = take_shard};
+
+static Status *prepare_join(KernelSetup *setup) {
+  return form_team(setup, &setup->op->attributes.manual.peers, true, &(Team *){NULL});
+}
+
+// Backwards, so that the first holder of a tile has the last word.
+static void join_shards(const Round *round) {
+  for (int to = 0; to < round->members.count; to++) {
+    for (int from = round->members.count - 1; from >= 0; from--) {
+      const KernelCall *sender = &round->calls[round->members.at[from]];
+      Tensor place = shard_of(sender, result_of(round, to), sender->operands->shape);
+      tensor_copy(&place, sender->operands);
+    }
+  }
+}
+
+static Status *run_join(const KernelCall *calls, UNUSED int instance_count) {
+  return run_rounds(calls, join_shards);
+}
+
+const Kernel join_shards_kernel = {
+    .traits = KERNEL_STRIDED, .prepare = prepare_join, .run_together = run_join};

@@ -8,6 +8,8 @@
 // Results must not depend on the number of threads: split work by shape alone.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/pool.h"
 #include "simulator/program/ir.h"
 
@@ -29,11 +31,26 @@ bool tensor_is_dense(const Tensor *tensor);
 // Copies between tensors of the same shape, which do not overlap.
 void tensor_copy(const Tensor *target, const Tensor *source);
 
+typedef enum LineupKind {
+  LINEUP_REPLICAS,  // Each device is an instance. A program for one device is one replica.
+  LINEUP_GLOBAL,    // One instance computes the whole arrays of a sharded program.
+  LINEUP_MANUAL,    // The instances of a shard_map's body.
+} LineupKind;
+
+// A plan runs as some number of instances, each standing for devices that would compute the same.
+typedef struct Lineup {
+  LineupKind kind;
+  int device_count;
+  int instance_count;
+  const int *instance_of;  // For each device.
+  const int *device_of;    // For each instance, the first of its devices.
+} Lineup;
+
 typedef struct KernelSetup {
   Arena *arena;  // Guarded, and as long-lived as the plan. Use arena_defer() for library objects.
   const Op *op;  // For its attributes, regions and counts. Take shapes from the tensors.
   Numerics numerics;
-  int replica_count;
+  const Lineup *lineup;
   const Tensor *operands;
   const Tensor *results;
   // Set by prepare():
@@ -43,18 +60,19 @@ typedef struct KernelSetup {
 
 // How a running program reaches its host. Both calls block until the host has answered.
 typedef struct Host {
-  Status *(*send)(void *context, int replica, int64_t channel, Shape shape, const void *data);
-  Status *(*receive)(void *context, int replica, int64_t channel, Shape shape, void *data);
+  Status *(*send)(void *context, int device, int64_t channel, Shape shape, const void *data);
+  Status *(*receive)(void *context, int device, int64_t channel, Shape shape, void *data);
   void *context;
 } Host;
 
-// What one replica's kernels share during a run.
+// What one instance's kernels share during a run.
 typedef struct Runtime {
   Pool *pool;  // For pool_for(); NULL in the sync executor.
-  int replica;
-  uint64_t seed;   // Of the stateful rng op: differs between runs and between replicas.
+  int device;
+  uint64_t seed;   // Of the stateful rng op: differs between runs and between instances.
   uint64_t draws;  // How many rng ops have run. Each adds one.
   const Host *host;
+  const atomic_bool *cancelled;
 } Runtime;
 
 typedef struct KernelCall {
@@ -86,8 +104,8 @@ typedef struct Kernel {
   // The caller adds the op's name and source line to an error from either.
   Status *(*prepare)(KernelSetup *setup);
   Status *(*run)(const KernelCall *call);
-  // In place of run(), for a collective: called once, with the call of each replica in order.
-  Status *(*run_together)(const KernelCall *calls, int replica_count);
+  // In place of run(), for a collective: called once, with the call of each instance in order.
+  Status *(*run_together)(const KernelCall *calls, int instance_count);
 } Kernel;
 
 // Each is defined in the file of its family, and named in ops.def.

@@ -8,3 +8,8 @@ extern const Kernel copy_kernel;
 
 // Fills a result of one dimension with 0, 1, 2 and so on.
 extern const Kernel iota_kernel;
+
+// Into and out of a nested shard_map. The op's `manual.operand_shardings` is the one array's
+// sharding.
+extern const Kernel take_shard_kernel;
+extern const Kernel join_shards_kernel;

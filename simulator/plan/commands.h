@@ -24,7 +24,9 @@ typedef struct Command {
 
 struct Plan {
   Arena arena;  // Holds all that the plan points to.
-  PlanOptions options;
+  Numerics numerics;
+  Lineup lineup;
+  int *device_numbers;  // The lineup's lists, if they are the plan's own.
   PlanSummary summary;
   int parameter_count;
   int result_count;

@@ -9,12 +9,6 @@
 // Calls can multiply a small program's size without bound.
 enum { MAX_INLINED_OPS = 1 << 22 };
 
-#define DO_PRAGMA(x) _Pragma(#x)
-#define OP(code, stablehlo, hlo, attributes, operands, types, check, cost, kernel) \
-  DO_PRAGMA(weak kernel##_kernel)
-#include "simulator/program/ops.def"
-#undef OP
-
 static const Kernel *const kernels[OP_COUNT] = {
 #define OP(code, stablehlo, hlo, attributes, operands, types, check, cost, kernel) \
   [OP_##code] = &kernel##_kernel,
@@ -99,7 +93,7 @@ static Status *refuse(const Op *op) {
 
 static bool is_pointless(const Op *op) {
   const Kernel *kernel = kernels[op->code];
-  if (!kernel || kernel == &unsupported_kernel || kernel->traits & KERNEL_HAS_EFFECTS) return false;
+  if (kernel == &unsupported_kernel || kernel->traits & KERNEL_HAS_EFFECTS) return false;
   for (int i = 0; i < op->result_count; i++) {
     if (shape_bytes(op->results[i]->shape) > 0) return false;
   }
@@ -109,7 +103,7 @@ static bool is_pointless(const Op *op) {
 // Any op but those of control flow.
 static Status *lower_plain_op(Planner *planner, const Op *op, Node **operands, Node **results) {
   for (int i = 0; i < op->result_count; i++) {
-    TRY(numerics_check_type(planner->options.numerics, op->results[i]->shape.type));
+    TRY(numerics_check_type(planner->numerics, op->results[i]->shape.type));
   }
   if (is_pointless(op)) {
     for (int i = 0; i < op->result_count; i++) {
@@ -118,7 +112,7 @@ static Status *lower_plain_op(Planner *planner, const Op *op, Node **operands, N
     return NULL;
   }
   const Kernel *kernel = kernels[op->code];
-  if (!kernel || kernel == &unsupported_kernel) return refuse(op);
+  if (kernel == &unsupported_kernel) return refuse(op);
   if (kernel == &elementwise_kernel) return fuse_elementwise(planner, op, operands, results);
   switch (op->code) {
     case OP_CONSTANT:
@@ -152,11 +146,16 @@ static Status *lower_op(Planner *planner, const Scope *scope, const Op *op) {
   for (int i = 0; i < op->operand_count; i++) {
     operands[i] = look_up(scope, op->operands[i]);
   }
-  switch (op->code) {
-    case OP_CALL: TRY(inline_region(planner, scope, op->regions[0], operands, results)); break;
-    case OP_WHILE: TRY(lower_while(planner, scope, op, operands, results)); break;
-    case OP_CASE: TRY(lower_case(planner, scope, op, operands, results)); break;
-    default: TRY(op_blame(op, lower_plain_op(planner, op, operands, results))); break;
+  if (op->code == OP_CALL) {
+    TRY(inline_region(planner, scope, op->regions[0], operands, results));
+  } else if (op->code == OP_WHILE) {
+    TRY(lower_while(planner, scope, op, operands, results));
+  } else if (op->code == OP_CASE) {
+    TRY(lower_case(planner, scope, op, operands, results));
+  } else if (op->code == OP_MANUAL && planner->lineup->kind == LINEUP_MANUAL) {
+    TRY(lower_nested_manual(planner, scope, op, operands, results));
+  } else {
+    TRY(op_blame(op, lower_plain_op(planner, op, operands, results)));
   }
   for (int i = 0; i < op->result_count; i++) {
     scope->nodes[op->results[i]->index] = results[i];
@@ -185,8 +184,7 @@ static View port_view(Planner *planner, Home home, int port, Shape shape) {
   return view;
 }
 
-Status *lower_program(Planner *planner, const Program *program) {
-  const Region *main = program->main;
+Status *lower_entry_point(Planner *planner, const Region *main, const Port *parameters) {
   // The last step leads nowhere, and only keeps the results alive.
   Step *end = step_new(planner, STEP_LABEL, NULL);
   for (int i = 0; i < main->result_count; i++) {
@@ -195,9 +193,9 @@ Status *lower_program(Planner *planner, const Program *program) {
   Node **arguments = ARENA_ARRAY(planner->arena, Node *, main->parameter_count);
   for (int i = 0; i < main->parameter_count; i++) {
     Shape shape = main->parameters[i]->shape;
-    TRY(numerics_check_type(planner->options.numerics, shape.type));
+    TRY(numerics_check_type(planner->numerics, shape.type));
     View view = port_view(planner, HOME_ARGUMENT, i, shape);
-    int alias = program->parameters[i].aliased_result;
+    int alias = parameters ? parameters[i].aliased_result : -1;
     if (alias >= 0) view.buffer = end->operands[alias].buffer;
     arguments[i] = node_new(planner, view);
   }

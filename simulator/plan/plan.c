@@ -9,7 +9,8 @@
 
 typedef struct Planning {
   Planner planner;
-  const Program *program;
+  const Region *function;
+  const Port *parameters;
   Plan *plan;
 } Planning;
 
@@ -28,8 +29,8 @@ static Status *prepare_kernel(Plan *plan, Command *command) {
   KernelSetup setup = {
       .arena = &plan->arena,
       .op = command->op,
-      .numerics = plan->options.numerics,
-      .replica_count = plan->options.replica_count,
+      .numerics = plan->numerics,
+      .lineup = &plan->lineup,
       .operands = &plan->tensors[command->operands],
       .results = &plan->tensors[command->results],
   };
@@ -38,6 +39,12 @@ static Status *prepare_kernel(Plan *plan, Command *command) {
   plan->scratch_bytes = max_i64(plan->scratch_bytes, setup.scratch_bytes);
   OpCode code = command->op->code;
   plan->summary.has_host_transfers |= code == OP_SEND_TO_HOST || code == OP_RECEIVE_FROM_HOST;
+  if (code == OP_MANUAL) {
+    const PlanSummary *inner = &manual_plan(setup.state)->summary;
+    plan->summary.has_host_transfers |= inner->has_host_transfers;
+    plan->summary.constant_bytes += inner->constant_bytes;
+    plan->summary.work += inner->work;
+  }
   return NULL;
 }
 
@@ -92,32 +99,36 @@ static Status *run_passes(void *argument) {
   Planner *planner = &planning->planner;
   Plan *plan = planning->plan;
   Block *block = planner->block = ARENA_NEW(planner->arena, Block);
-  TRY(lower_program(planner, planning->program));
+  TRY(lower_entry_point(planner, planning->function, planning->parameters));
   Steps steps = lifetime_analyse(planner, block);
-  plan->options = planner->options;
-  plan->parameter_count = planning->program->main->parameter_count;
-  plan->result_count = planning->program->main->result_count;
+  plan->parameter_count = planning->function->parameter_count;
+  plan->result_count = planning->function->result_count;
   plan->summary.temporary_bytes = place_temporaries(planner, steps);
   plan->summary.constant_bytes = planner->constant_bytes;
-  return write_commands(plan, steps);
+  TRY(write_commands(plan, steps));
+  plan->summary.work *= plan->lineup.instance_count;
+  return NULL;
 }
 
 static Status *guard_plan_arena(void *argument) {
   return arena_guard(((Planning *)argument)->planner.plan_arena, run_passes, argument);
 }
 
-Status *plan_create(const Program *program, PlanOptions options, Plan **plan) {
-  *plan = calloc(1, sizeof **plan);
+Status *plan_region(const Region *function, const Port *parameters, Numerics numerics,
+                    const Lineup *lineup, Plan **plan) {
+  *plan = malloc(sizeof **plan);
   if (!*plan) return status_out_of_memory();
+  **plan = (Plan){.numerics = numerics, .lineup = *lineup};
   Arena arena = {0};
   Planning planning = {
-      .planner = {.arena = &arena, .plan_arena = &(*plan)->arena, .options = options},
-      .program = program,
+      .planner = {&arena, &(*plan)->arena, numerics, &(*plan)->lineup},
+      .function = function,
+      .parameters = parameters,
       .plan = *plan,
   };
   // Constants are folded in the mode that the plan will run in.
   FloatMode callers_mode = float_mode_get();
-  float_mode_set(float_mode_standard(options.numerics == NUMERICS_TPU));
+  float_mode_set(float_mode_standard(numerics == NUMERICS_TPU));
   Status *status = arena_guard(&arena, guard_plan_arena, &planning);
   float_mode_set(callers_mode);
   arena_release(&arena);
@@ -128,9 +139,33 @@ Status *plan_create(const Program *program, PlanOptions options, Plan **plan) {
   return status;
 }
 
+Status *plan_create(const Program *program, PlanOptions options, Plan **plan) {
+  *plan = NULL;
+  bool sharded = program->partition_count > 1;
+  if (sharded && options.replica_count > 1) {
+    return status_new(STATUS_UNIMPLEMENTED, "it has both several replicas and several partitions");
+  }
+  int count = sharded ? program->partition_count : options.replica_count;
+  int *numbers = calloc(count, sizeof *numbers);
+  if (!numbers) return status_out_of_memory();
+  for (int i = 0; !sharded && i < count; i++) {
+    numbers[i] = i;
+  }
+  Lineup lineup = {sharded ? LINEUP_GLOBAL : LINEUP_REPLICAS, count, sharded ? 1 : count, numbers,
+                   numbers};
+  Status *status = plan_region(program->main, program->parameters, options.numerics, &lineup, plan);
+  if (status) {
+    free(numbers);
+    return status;
+  }
+  (*plan)->device_numbers = numbers;
+  return NULL;
+}
+
 void plan_free(Plan *plan) {
   if (!plan) return;
   arena_release(&plan->arena);
+  free(plan->device_numbers);
   free(plan);
 }
 

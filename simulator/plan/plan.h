@@ -23,7 +23,7 @@ MUST_USE Status *plan_create(const Program *program, PlanOptions options, Plan *
 void plan_free(Plan *plan);
 
 typedef struct PlanSummary {
-  size_t temporary_bytes;  // For each replica.
+  size_t temporary_bytes;  // For each replica. Those of a sharded program are whole arrays.
   size_t constant_bytes;
   int command_count;
   double work;  // The elements that a run reads and writes; infinite with a loop.
@@ -33,8 +33,8 @@ typedef struct PlanSummary {
 const PlanSummary *plan_summary(const Plan *plan);
 
 typedef struct PlanRun {
-  // Dense arrays, aligned for their types: all of replica 0's, then all of replica 1's. No result
-  // overlaps anything else. A result that a parameter is aliased with must already hold that
+  // Whole, dense arrays, aligned for their types: all of replica 0's, then all of replica 1's. No
+  // result overlaps anything else. A result that a parameter is aliased with must already hold that
   // parameter's value, and the argument itself is not read.
   const void *const *arguments;
   void *const *results;

@@ -4,6 +4,7 @@
 //   view.c      turns broadcasts, transposes and the like into strides
 //   fuse.c      gathers element-wise ops, and the reductions they feed, into single steps
 //   control.c   turns loops and cases into jumps
+//   manual.c    gives the body of a shard_map a plan of its own
 //   lifetime.c  drops dead steps, and drops copies by letting their two sides share memory
 //   place.c     gives temporaries their offsets in one block
 //   plan.c      prepares the kernels and writes out the commands
@@ -96,7 +97,8 @@ typedef struct Scope {
 typedef struct Planner {
   Arena *arena;       // Dies when planning ends.
   Arena *plan_arena;  // Lives as long as the plan.
-  PlanOptions options;
+  Numerics numerics;
+  const Lineup *lineup;
   Block *block;  // That is being filled.
   int64_t op_count;
   size_t constant_bytes;
@@ -155,7 +157,9 @@ void fuse_finish(Planner *planner, Step *step);
 // Inlines `region` into the current block. `results` has room for its results.
 MUST_USE Status *inline_region(Planner *planner, const Scope *outer, const Region *region,
                                Node *const *arguments, Node **results);
-MUST_USE Status *lower_program(Planner *planner, const Program *program);
+
+// `parameters` says which are aliased, and may be NULL.
+MUST_USE Status *lower_entry_point(Planner *planner, const Region *main, const Port *parameters);
 
 // control.c
 
@@ -163,6 +167,20 @@ MUST_USE Status *lower_while(Planner *planner, const Scope *scope, const Op *op,
                              Node **results);
 MUST_USE Status *lower_case(Planner *planner, const Scope *scope, const Op *op, Node **operands,
                             Node **results);
+
+// manual.c
+
+MUST_USE Status *lower_nested_manual(Planner *planner, const Scope *scope, const Op *op,
+                                     Node **operands, Node **results);
+
+// The plan in the state of manual_kernel.
+const Plan *manual_plan(const void *state);
+
+// plan.c
+
+// plan_create() for any function. Copies `lineup`, but borrows its lists.
+MUST_USE Status *plan_region(const Region *function, const Port *parameters, Numerics numerics,
+                             const Lineup *lineup, Plan **plan);
 
 typedef struct Steps {
   Step **at;

@@ -1,4 +1,4 @@
-// The interpreter. Replicas take turns on the calling thread, and each pauses at a collective.
+// The interpreter. Instances take turns on the calling thread, and each pauses at a collective.
 #include <stdlib.h>
 
 #include "base/arithmetic.h"
@@ -6,45 +6,45 @@
 #include "simulator/plan/commands.h"
 #include "simulator/program/op_name.h"
 
-typedef struct Replica {
+typedef struct Instance {
   Tensor *tensors;
   Runtime runtime;
   int next;  // The command to run.
-} Replica;
+} Instance;
 
 typedef struct Machine {
   const Plan *plan;
   const PlanRun *run;
   void *scratch;
-  Replica *replicas;
-  KernelCall *calls;  // Room for one from each replica.
+  Instance *instances;
+  KernelCall *calls;  // Room for one from each instance.
 } Machine;
 
-static void bind_tensors(const Machine *machine, int replica, char *temporaries) {
+static void bind_tensors(const Machine *machine, int instance, char *temporaries) {
   const Plan *plan = machine->plan;
-  Tensor *tensors = machine->replicas[replica].tensors;
+  Tensor *tensors = machine->instances[instance].tensors;
   for (int i = 0; i < plan->tensor_count; i++) {
     Address address = plan->addresses[i];
     tensors[i] = plan->tensors[i];
     const void *base = temporaries;
     if (address.home == HOME_CONSTANT) continue;
     if (address.home == HOME_ARGUMENT) {
-      base = machine->run->arguments[replica * plan->parameter_count + address.port];
+      base = machine->run->arguments[instance * plan->parameter_count + address.port];
     } else if (address.home == HOME_RESULT) {
-      base = machine->run->results[replica * plan->result_count + address.port];
+      base = machine->run->results[instance * plan->result_count + address.port];
     }
     tensors[i].data = (char *)base + address.offset;
   }
 }
 
-static KernelCall call_for(const Machine *machine, Replica *replica, const Command *command) {
+static KernelCall call_for(const Machine *machine, Instance *instance, const Command *command) {
   return (KernelCall){
       .op = command->op,
       .state = command->state,
-      .operands = &replica->tensors[command->operands],
-      .results = &replica->tensors[command->results],
+      .operands = &instance->tensors[command->operands],
+      .results = &instance->tensors[command->results],
       .scratch = machine->scratch,
-      .runtime = &replica->runtime,
+      .runtime = &instance->runtime,
   };
 }
 
@@ -56,52 +56,52 @@ static int branch_target(const Command *command, const Tensor *selector) {
       ->targets[index >= 0 && index < command->target_count ? index : command->target_count - 1];
 }
 
-static Status *run_until_collective(const Machine *machine, Replica *replica) {
+static Status *run_until_collective(const Machine *machine, Instance *instance) {
   const Plan *plan = machine->plan;
   const atomic_bool *cancelled = machine->run->cancelled;
-  while (replica->next < plan->summary.command_count) {
-    const Command *command = &plan->commands[replica->next];
+  while (instance->next < plan->summary.command_count) {
+    const Command *command = &plan->commands[instance->next];
     if (command->kind == STEP_KERNEL) {
       if (!command->kernel->run) break;
-      KernelCall call = call_for(machine, replica, command);
+      KernelCall call = call_for(machine, instance, command);
       Status *status = command->kernel->run(&call);
       if (status) return op_blame(command->source, status);
-      replica->next++;
+      instance->next++;
     } else if (command->kind == STEP_BRANCH) {
-      replica->next = branch_target(command, &replica->tensors[command->operands]);
+      instance->next = branch_target(command, &instance->tensors[command->operands]);
     } else if (cancelled && atomic_load_explicit(cancelled, memory_order_relaxed)) {
       return status_new(STATUS_CANCELLED, "the run was cancelled");
     } else {
-      replica->next = command->targets[0];
+      instance->next = command->targets[0];
     }
   }
   return NULL;
 }
 
-// The replicas have all paused, and at least one is at `command`.
+// The instances have all paused, and at least one is at `command`.
 static Status *run_collective(const Machine *machine, int position) {
   const Command *command = &machine->plan->commands[position];
-  int count = machine->plan->options.replica_count;
+  int count = machine->plan->lineup.instance_count;
   for (int i = 0; i < count; i++) {
-    Replica *replica = &machine->replicas[i];
-    if (replica->next != position) {
-      return op_blame(command->source,
-                      status_new(STATUS_FAILED_PRECONDITION,
-                                 "replica %d took another path, and never joins", i));
+    Instance *instance = &machine->instances[i];
+    if (instance->next != position) {
+      return op_blame(command->source, status_new(STATUS_FAILED_PRECONDITION,
+                                                  "device %d took another path, and never joins",
+                                                  instance->runtime.device));
     }
-    machine->calls[i] = call_for(machine, replica, command);
-    replica->next++;
+    machine->calls[i] = call_for(machine, instance, command);
+    instance->next++;
   }
   return op_blame(command->source, command->kernel->run_together(machine->calls, count));
 }
 
-static Status *run_replicas(const Machine *machine) {
+static Status *run_instances(const Machine *machine) {
   int end = machine->plan->summary.command_count;
   for (;;) {
     int earliest = end;
-    for (int i = 0; i < machine->plan->options.replica_count; i++) {
-      TRY(run_until_collective(machine, &machine->replicas[i]));
-      earliest = (int)min_i64(earliest, machine->replicas[i].next);
+    for (int i = 0; i < machine->plan->lineup.instance_count; i++) {
+      TRY(run_until_collective(machine, &machine->instances[i]));
+      earliest = (int)min_i64(earliest, machine->instances[i].next);
     }
     if (earliest == end) return NULL;
     TRY(run_collective(machine, earliest));
@@ -122,25 +122,26 @@ static void *carve(char **memory, size_t size) {
 static void start_machine(Machine *machine, char *memory) {
   const Plan *plan = machine->plan;
   const PlanRun *run = machine->run;
-  int count = plan->options.replica_count;
-  machine->replicas = carve(&memory, count * sizeof(Replica));
+  int count = plan->lineup.instance_count;
+  machine->instances = carve(&memory, count * sizeof(Instance));
   machine->calls = carve(&memory, count * sizeof(KernelCall));
   machine->scratch = carve(&memory, plan->scratch_bytes);
   for (int i = 0; i < count; i++) {
-    machine->replicas[i] = (Replica){
+    machine->instances[i] = (Instance){
         .tensors = carve(&memory, plan->tensor_count * sizeof(Tensor)),
         .runtime = {.pool = run->pool,
-                    .replica = i,
+                    .device = plan->lineup.device_of[i],
                     .seed = run->seed * count + i,
-                    .host = run->host},
+                    .host = run->host,
+                    .cancelled = run->cancelled},
     };
     bind_tensors(machine, i, carve(&memory, plan->summary.temporary_bytes));
   }
 }
 
 Status *plan_run(const Plan *plan, const PlanRun *run) {
-  size_t count = plan->options.replica_count;
-  size_t shared = padded(count * sizeof(Replica)) + padded(count * sizeof(KernelCall)) +
+  size_t count = plan->lineup.instance_count;
+  size_t shared = padded(count * sizeof(Instance)) + padded(count * sizeof(KernelCall)) +
                   padded(plan->scratch_bytes);
   size_t each = padded(plan->tensor_count * sizeof(Tensor)) + padded(plan->summary.temporary_bytes);
   // malloc() is much quicker than aligned_alloc(), which matters to tiny programs.
@@ -154,8 +155,8 @@ Status *plan_run(const Plan *plan, const PlanRun *run) {
   Machine machine = {.plan = plan, .run = run};
   start_machine(&machine, memory + (padded((uintptr_t)memory) - (uintptr_t)memory));
   FloatMode callers_mode = float_mode_get();
-  float_mode_set(float_mode_standard(plan->options.numerics == NUMERICS_TPU));
-  Status *status = run_replicas(&machine);
+  float_mode_set(float_mode_standard(plan->numerics == NUMERICS_TPU));
+  Status *status = run_instances(&machine);
   float_mode_set(callers_mode);
   free(memory);
   return status;

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/bytes.h"
+#include "driver/sharding.h"
 
 typedef struct Ints {
   const int64_t *at;
@@ -143,13 +144,23 @@ typedef struct Triangle {
   bool unsorted;  // Of eigh: the eigenvalues are not to be put in order.
 } Triangle;
 
-// Programs have one partition, so readers give each group as replica numbers.
+// Readers give each group as device numbers. A program has several replicas or several partitions,
+// never both, so those are the numbers of whichever it has.
 typedef struct Collective {
   const Ints *groups;
-  int group_count;           // 0 means one group of all replicas, except in a permute.
+  int group_count;           // 0 means one group of all devices, except in a permute.
   int64_t split_dimension;   // all_to_all, reduce_scatter
   int64_t concat_dimension;  // all_to_all, all_gather
 } Collective;
+
+// Only the manual axes count here: a sharding says which part of an array each device's body sees.
+typedef struct Manual {
+  int device_count;
+  // Each group lists, in the order of their coordinates, devices that differ only along those axes.
+  Collective peers;
+  const Sharding *operand_shardings;
+  const Sharding *result_shardings;
+} Manual;
 
 // What tells one op that we cannot run from another.
 typedef struct Opaque {
@@ -176,6 +187,7 @@ typedef enum AttributeKind {
   ATTRIBUTES_FFT,
   ATTRIBUTES_TRIANGLE,
   ATTRIBUTES_COLLECTIVE,
+  ATTRIBUTES_MANUAL,
   ATTRIBUTES_CHANNEL,
   ATTRIBUTES_OPAQUE,
   ATTRIBUTE_KIND_COUNT,
@@ -200,6 +212,7 @@ typedef union OpAttributes {
   Fft fft;
   Triangle triangle;
   Collective collective;
+  Manual manual;
   int64_t channel;
   Opaque opaque;
 } OpAttributes;

@@ -149,10 +149,34 @@ static Status *check_aliases(Arena *scratch, const Program *program) {
   return NULL;
 }
 
+static Status *check_devices(const Program *program, const RegionOrder *order) {
+  const Region *main = program->main;
+  for (int i = 0; i < main->parameter_count; i++) {
+    TRY(status_wrap(sharding_check(program->parameters[i].sharding, main->parameters[i]->shape,
+                                   program->partition_count),
+                    "parameter %d", i));
+  }
+  for (int i = 0; i < main->result_count; i++) {
+    TRY(status_wrap(sharding_check(program->results[i].sharding, main->results[i]->shape,
+                                   program->partition_count),
+                    "result %d", i));
+  }
+  for (int i = 0; i < order->count; i++) {
+    for (int j = 0; j < order->at[i]->op_count; j++) {
+      const Op *op = order->at[i]->ops[j];
+      if (op->code != OP_MANUAL) continue;
+      TRY(op_blame(op, expect_count("devices", op->attributes.manual.device_count,
+                                    program->partition_count)));
+    }
+  }
+  return NULL;
+}
+
 static Status *check_functions(Arena *scratch, const RegionOrder *order, void *program) {
   for (int i = 0; i < order->count; i++) {
     if (!order->at[i]->parent) TRY(check_region(scratch, NULL, order->at[i]));
   }
+  TRY(check_devices(program, order));
   return check_aliases(scratch, program);
 }
 

@@ -143,3 +143,46 @@ Status *check_collective_permute(const Op *op) {
   TRY(status_wrap(expect_distinct(collective, 1), "targets"));
   return expect_only_result(op, operand_shape(op, 0));
 }
+
+// `shards` are the tiles of `wholes`, and the devices at one place in their groups hold the same.
+static Status *expect_shards(const Manual *manual, const Sharding *shardings, Value *const *wholes,
+                             Value *const *shards, int count) {
+  const Ints *groups = manual->peers.groups;
+  for (int i = 0; i < count; i++) {
+    TRY(sharding_check(shardings[i], wholes[i]->shape, manual->device_count));
+    int64_t dims[SHAPE_MAX_RANK];
+    Shape shard = sharding_shard_shape(shardings[i], wholes[i]->shape, dims);
+    REQUIRE(shape_equal(shard, shards[i]->shape), "the shards of %s are %s, but the body has %s",
+            SHAPE_TEXT(wholes[i]->shape), SHAPE_TEXT(shard), SHAPE_TEXT(shards[i]->shape));
+    for (int device = 0; device < manual->device_count; device++) {
+      int place = device % groups->count;
+      REQUIRE(sharding_tile(shardings[i], groups[device / groups->count].at[place]) ==
+                  sharding_tile(shardings[i], groups->at[place]),
+              "%s is cut along an axis that is not manual", SHAPE_TEXT(wholes[i]->shape));
+    }
+  }
+  return NULL;
+}
+
+Status *check_manual(const Op *op) {
+  const Manual *manual = &op->attributes.manual;
+  const Collective *peers = &manual->peers;
+  TRY(expect_count("regions", op->region_count, 1));
+  const Region *body = op->regions[0];
+  REQUIRE(!body->parent, "its body must be a function");
+  TRY(expect_count("region parameters", body->parameter_count, op->operand_count));
+  TRY(expect_count("region results", body->result_count, op->result_count));
+  TRY(expect_distinct(peers, EVERY_MEMBER));
+  bool covers = peers->group_count > 0;
+  for (int i = 0; i < peers->group_count; i++) {
+    covers &= (int64_t)peers->groups[i].count * peers->group_count == manual->device_count;
+    for (int j = 0; j < peers->groups[i].count; j++) {
+      covers &= peers->groups[i].at[j] < manual->device_count;
+    }
+  }
+  REQUIRE(covers, "its axes do not divide %d devices", manual->device_count);
+  TRY(expect_shards(manual, manual->operand_shardings, op->operands, body->parameters,
+                    op->operand_count));
+  return expect_shards(manual, manual->result_shardings, op->results, body->results,
+                       op->result_count);
+}

@@ -94,6 +94,25 @@ static void add_convolution(Hash *hash, const Convolution *convolution) {
               convolution->precision[0], convolution->precision[1]);
 }
 
+static void add_sharding(Hash *hash, Sharding sharding, const Value *array, int device_count) {
+  if (sharding_tile_count(sharding, array->shape.rank) == 1) return;
+  add_number(hash, array->index);
+  add_ints(hash, (Ints){sharding.counts, array->shape.rank});
+  add_ints(hash, (Ints){sharding.tile_of, device_count});
+}
+
+static void add_manual(Hash *hash, const Op *op) {
+  const Manual *manual = &op->attributes.manual;
+  add_lists(hash, manual->peers.groups, manual->peers.group_count);
+  for (int i = 0; i < op->operand_count; i++) {
+    add_sharding(hash, manual->operand_shardings[i], op->regions[0]->parameters[i],
+                 manual->device_count);
+  }
+  for (int i = 0; i < op->result_count; i++) {
+    add_sharding(hash, manual->result_shardings[i], op->results[i], manual->device_count);
+  }
+}
+
 static void add_attributes(Hash *hash, const Op *op) {
   const OpAttributes *all = &op->attributes;
   switch (rows[op->code].attributes) {
@@ -134,6 +153,7 @@ static void add_attributes(Hash *hash, const Op *op) {
       add_lists(hash, all->collective.groups, all->collective.group_count);
       ADD_NUMBERS(hash, all->collective.split_dimension, all->collective.concat_dimension);
       break;
+    case ATTRIBUTES_MANUAL: add_manual(hash, op); break;
     case ATTRIBUTES_OPAQUE:
       add_text(hash, all->opaque.name);
       add_bytes(hash, all->opaque.config.data, all->opaque.config.size);

@@ -7,6 +7,7 @@
 // What a program says of one parameter or result of its main function.
 typedef struct Port {
   const char *memory_kind;  // NULL for the default.
+  Sharding sharding;        // Over the program's partitions. `main` itself sees the whole array.
   // Of a parameter:
   bool donated;        // The caller may give up the argument.
   int aliased_result;  // The result, of the same size, that may then take its memory; or -1.

@@ -68,10 +68,10 @@ Test(collective, a_replica_that_is_sent_nothing_gets_zeros) {
 Test(collective, groups_must_fit_the_replicas) {
   Shape row = SHAPE(TYPE_S32, 1, 2);
   ASSERT_FAILS(run_replicas(collective(OP_ALL_REDUCE, row, (Collective){GROUPS(INTS(0, 1))})),
-               STATUS_INVALID_ARGUMENT, "hold 2 replicas");
+               STATUS_INVALID_ARGUMENT, "hold 2 of the 4");
   ASSERT_FAILS(
       run_replicas(collective(OP_COLLECTIVE_PERMUTE, row, (Collective){GROUPS(INTS(0, 4))})),
-      STATUS_INVALID_ARGUMENT, "names replica 4");
+      STATUS_INVALID_ARGUMENT, "names device 4");
   ASSERT_FAILS(run_replicas(collective(OP_ALL_GATHER, SHAPE(TYPE_S32, 2, 2), (Collective){0})),
                STATUS_INVALID_ARGUMENT, "group of 4");
 }
@@ -87,5 +87,5 @@ Test(collective, a_replica_that_takes_another_branch_is_named) {
   op_add_region(test_arena(), op, build_return(idle, VALUES(build_parameter(idle, x->shape))));
   build_return(main, VALUES(build_result(main, op, x->shape)));
   ASSERT_FAILS(run_replicas(main), STATUS_FAILED_PRECONDITION,
-               "all_reduce: replica 1 took another path");
+               "all_reduce: device 1 took another path");
 }
