@@ -77,18 +77,7 @@ void formula_run(const Formula *formula, void *scratch, int64_t count, const voi
   for (int i = 0; i < formula->output_count; i++) {
     slots[formula->input_count + i] = outputs[i];
   }
-  const Step *end = formula->steps + formula->step_count;
-  while (count > 0) {
-    int64_t tile = min_i64(count, formula->tile);
-    for (const Step *step = formula->steps; step != end; step++) {
-      step->loop(min_i64(tile, step->limit), slots[step->out], slots[step->operands[0]],
-                 slots[step->operands[1]], slots[step->operands[2]], step->varying);
-    }
-    count -= tile;
-    for (int i = 0; count > 0 && i < formula->input_count + formula->output_count; i++) {
-      slots[i] += formula->advances[i] * tile;
-    }
-  }
+  run_steps(formula, slots, count);
 }
 
 OpCode formula_combiner(const Formula *formula) {

@@ -43,7 +43,7 @@ struct Sweep {
   bool direct;  // Every operand is dense or has a single value, and every result is dense.
   int64_t cost;
   // Offsets in scratch, which begins with the formula's.
-  size_t inputs, outputs, handed, held, scratch_bytes;
+  size_t handed, held, scratch_bytes;
 };
 
 size_t reserve_scratch(size_t *size, size_t bytes) {
@@ -133,8 +133,6 @@ static Status *compile_body(Sweep *sweep, const KernelSetup *setup, SweepOptions
 
 static void lay_out_scratch(Sweep *sweep) {
   size_t size = formula_scratch_bytes(sweep->formula);
-  sweep->inputs = reserve_scratch(&size, sweep->operand_count * sizeof(void *));
-  sweep->outputs = reserve_scratch(&size, sweep->result_count * sizeof(void *));
   sweep->handed = reserve_scratch(&size, sweep->handed_count * sizeof(void *));
   sweep->held = reserve_scratch(&size, sweep->operand_count * sizeof(Held));
   for (int i = 0; i < sweep->operand_count + sweep->result_count; i++) {
@@ -188,8 +186,7 @@ int64_t sweep_reach(const Sweep *sweep, int64_t start) {
   return min_i64(SWEEP_TILE, sweep->row - done);
 }
 
-static const void *uniform_block(const Port *port, const void *element, int64_t count,
-                                 void *scratch) {
+static void *uniform_block(const Port *port, const void *element, int64_t count, void *scratch) {
   repeat_element(at(scratch, port->buffer), element, port->view.bytes, min_i64(count, LOOP_BLOCK));
   return at(scratch, port->buffer);
 }
@@ -206,8 +203,8 @@ void sweep_begin(const Sweep *sweep, const KernelCall *call, void *scratch) {
   }
 }
 
-static const void *load(const Sweep *sweep, int index, const char *data, void *scratch,
-                        int64_t start, int64_t count) {
+static char *load(const Sweep *sweep, int index, char *data, void *scratch, int64_t start,
+                  int64_t count) {
   const Port *port = &sweep->operands[index];
   const View *view = &port->view;
   char *buffer = at(scratch, port->buffer);
@@ -231,8 +228,8 @@ static const void *load(const Sweep *sweep, int index, const char *data, void *s
 
 const void *const *sweep_tile(const Sweep *sweep, const KernelCall *call, void *scratch,
                               int64_t start, int64_t count) {
-  const void **inputs = at(scratch, sweep->inputs);
-  void **outputs = at(scratch, sweep->outputs);
+  char **inputs = scratch;
+  char **outputs = inputs + sweep->operand_count;
   const void **handed = at(scratch, sweep->handed);
   for (int i = 0; i < sweep->operand_count; i++) {
     inputs[i] = load(sweep, i, call->operands[i].data, scratch, start, count);
@@ -249,7 +246,7 @@ const void *const *sweep_tile(const Sweep *sweep, const KernelCall *call, void *
                                   ? at(call->results[i].data, view_offset(&port->view, start))
                                   : at(scratch, port->buffer);
   }
-  if (output_count > 0) formula_run(sweep->formula, scratch, count, inputs, outputs);
+  if (output_count > 0) run_steps(sweep->formula, scratch, count);
   for (int i = sweep->handed_count; i < sweep->result_count; i++) {
     const Port *port = &sweep->results[i];
     if (view_is_dense_at(&port->view, start, count)) continue;
@@ -261,8 +258,8 @@ const void *const *sweep_tile(const Sweep *sweep, const KernelCall *call, void *
 // With nothing to buffer there is no need for tiles, and a scalar costs little beyond its formula.
 static void run_directly(const Sweep *sweep, const KernelCall *call, void *scratch, int64_t start,
                          int64_t count) {
-  const void **inputs = at(scratch, sweep->inputs);
-  void **outputs = at(scratch, sweep->outputs);
+  char **inputs = scratch;
+  char **outputs = inputs + sweep->operand_count;
   for (int i = 0; i < sweep->operand_count; i++) {
     const Port *port = &sweep->operands[i];
     void *data = call->operands[i].data;
@@ -273,7 +270,7 @@ static void run_directly(const Sweep *sweep, const KernelCall *call, void *scrat
     outputs[i] = at(call->results[i].data, start * sweep->results[i].view.bytes);
   }
   formula_begin(sweep->formula, scratch, count);
-  formula_run(sweep->formula, scratch, count, inputs, outputs);
+  run_steps(sweep->formula, scratch, count);
 }
 
 void sweep_range(const Sweep *sweep, const KernelCall *call, void *scratch, int64_t start,
