@@ -73,9 +73,9 @@ static void answer_failed(Pending *failed) {
   }
 }
 
-static void strike_off(Remote *remote, Pending *pending) {
+static void strike_off(Remote *remote, RemoteClient *client, Pending *pending) {
   map_remove_id(&remote->pending_by_id, pending->id);
-  DL_DELETE(pending->client->pending, pending);
+  DL_DELETE(client->pending, pending);
   pending->client = NULL;
 }
 
@@ -84,7 +84,7 @@ static void fail_client(Remote *remote, RemoteClient *client, Status *cause, Pen
   if (!client->failure) client->failure = status_retain(cause);
   while (client->pending) {
     Pending *pending = client->pending;
-    strike_off(remote, pending);
+    strike_off(remote, client, pending);
     pending->failure = status_retain(cause);
     if (pending->encoded) DL_APPEND(*failed, pending);
   }
@@ -127,7 +127,7 @@ static bool settle(RemoteStream *stream, const ResponseEntry *entry, Status **fa
   Pending *pending = map_get_id(&stream->remote->pending_by_id, entry->operation_id);
   if (!pending || pending->stream != stream || !pending->encoded) return false;
   *fault = ledger_settle(&pending->client->ledger, pending->expectation, entry);
-  strike_off(stream->remote, pending);
+  strike_off(stream->remote, pending->client, pending);
   free(pending);
   return true;
 }

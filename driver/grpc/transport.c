@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <grpc/byte_buffer_reader.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,10 @@
 
 // A status travels in metadata, which peers limit to 8 KB after escaping.
 enum { STATUS_TEXT_LIMIT = 2000 };
+
+// gRPC orders each callback after the start of its operation, but ThreadSanitizer cannot see into
+// it. Bumping this before the one and reading it before the other shows that order.
+static atomic_uint handovers;
 
 Status *address_check(const char *address) {
   const char *colon = strrchr(address, ':');
@@ -29,6 +34,7 @@ static void *run_callbacks(void *queue) {
   for (;;) {
     grpc_event event = grpc_completion_queue_next(queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
     if (event.type != GRPC_OP_COMPLETE) return NULL;
+    atomic_load(&handovers);
     Callback *callback = event.tag;
     callback->run(callback->context, event.success);
   }
@@ -63,6 +69,7 @@ static void complete(void *context, bool ok) {
 Callback *completion_prepare(Completion *completion) {
   completion->callback = (Callback){complete, completion};
   sem_init(&completion->done, 0, 0);
+  handovers++;
   return &completion->callback;
 }
 
@@ -74,6 +81,7 @@ bool completion_wait(Completion *completion) {
 }
 
 void batch_start(grpc_call *call, const grpc_op *operations, size_t count, Callback *callback) {
+  handovers++;
   // Only a misuse is refused here. A call that has died fails through the callback.
   UNUSED grpc_call_error error = grpc_call_start_batch(call, operations, count, callback, NULL);
   assert(error == GRPC_CALL_OK);
