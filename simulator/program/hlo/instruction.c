@@ -237,8 +237,8 @@ static ElementType stored_type(ElementType type) {
 static Status *read_bitcast_convert(const Step *step, UNUSED const Form *form) {
   Values operands;
   TRY(flatten_inputs(step, &operands));
-  TRY(expect_count("operands", operands.count, 1));
-  TRY(expect_count("results", step->output->nest.leaf_count, 1));
+  REQUIRE(operands.count == 1 && step->output->nest.leaf_count == 1,
+          "it must take one array and give one");
   Shape result = step->output->shapes[0];
   ElementType from = stored_type(operands.at[0]->shape.type);
   ElementType to = stored_type(result.type);
