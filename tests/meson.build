@@ -1,22 +1,23 @@
 criterion = dependency('criterion')
 
-# One Criterion program for each source folder. `threaded` ones also run under ThreadSanitizer.
+# One Criterion program for each source folder. `threaded` ones also run under ThreadSanitizer,
+# and `kernels` on each instruction set.
 suites = {
-  'base': {'tests': base, 'threaded': true},
-  'driver': {'tests': driver, 'threaded': true},
-  'driver/grpc': {'tests': api, 'threaded': true},
-  'driver/pjrt': {'tests': api, 'threaded': true},
-  'recorder': {'tests': api, 'threaded': true},
-  'replay': {'tests': api, 'threaded': true},
-  'api': {'tests': api, 'threaded': true},
+  'base': {'tests': base, 'labels': 'threaded'},
+  'driver': {'tests': driver, 'labels': 'threaded'},
+  'driver/grpc': {'tests': api, 'labels': 'threaded'},
+  'driver/pjrt': {'tests': api, 'labels': 'threaded'},
+  'recorder': {'tests': api, 'labels': 'threaded'},
+  'replay': {'tests': api, 'labels': 'threaded'},
+  'api': {'tests': api, 'labels': 'threaded'},
   'simulator/program': {'tests': simulator},
   'simulator/program/mlir': {'tests': simulator},
   'simulator/kernels': {'tests': simulator},
-  'simulator/kernels/elementwise': {'tests': simulator},
-  'simulator/kernels/indexing': {'tests': simulator},
-  'simulator/kernels/matrix': {'tests': simulator},
+  'simulator/kernels/elementwise': {'tests': simulator, 'labels': 'kernels'},
+  'simulator/kernels/indexing': {'tests': simulator, 'labels': 'kernels'},
+  'simulator/kernels/matrix': {'tests': simulator, 'labels': 'kernels'},
   'simulator/plan': {'tests': simulator},
-  'simulator/device': {'tests': simulator, 'threaded': true},
+  'simulator/device': {'tests': simulator, 'labels': 'threaded'},
 }
 
 support = static_library(
@@ -47,7 +48,7 @@ foreach folder, suite : suites
       'TPURR_LIBRARY': libtpurr.full_path(),
       'TPURR_SOURCE': meson.project_source_root(),
     },
-    suite: suite.get('threaded', false) ? 'threaded' : 'serial',
+    suite: suite.get('labels', []),
     timeout: 300,
   )
 endforeach
