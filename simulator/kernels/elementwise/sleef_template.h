@@ -19,11 +19,21 @@ static inline NAME(Lanes) NAME(extreme_lanes)(Vector x) {
   return (NAME(Lanes))(((size > 0) & (size < tiny)) | (size > 1 / tiny));
 }
 
+static inline bool NAME(any_lane)(NAME(Lanes) lanes) {
+  uint64_t words[sizeof lanes / sizeof(uint64_t)];
+  memcpy(words, &lanes, sizeof words);
+  uint64_t any = 0;
+  for (size_t i = 0; i < COUNT_OF(words); i++) {
+    any |= words[i];
+  }
+  return any;
+}
+
 static inline Vector NAME(evaluate)(NAME(Function) function, Vector a, Vector b) {
   Vector result = function.unary ? function.unary(a) : function.binary(a, b);
   NAME(Lanes)
   extreme = NAME(extreme_lanes)(a) | NAME(extreme_lanes)(b) | NAME(extreme_lanes)(result);
-  if (memcmp(&extreme, &(NAME(Lanes)){0}, sizeof extreme) == 0) return result;
+  if (!NAME(any_lane)(extreme)) return result;
   for (size_t i = 0; i < sizeof(Vector) / sizeof(Element); i++) {
     if (!extreme[i]) continue;
     result[i] = function.unary ? function.unary_lane(a[i]) : function.binary_lane(a[i], b[i]);

@@ -36,7 +36,7 @@ Term *term_bits(Graph *graph, ElementType type, uint64_t bits) {
 static bool fold(const Term *term, char *value) {
   const void *operands[LOOP_MAX_OPERANDS];
   for (int i = 0; i < LOOP_MAX_OPERANDS; i++) {
-    operands[i] = term->operands[i < term->operand_count ? i : 0]->constant;
+    operands[i] = term->operands[i] ? term->operands[i]->constant : value;
     if (!operands[i]) return false;
   }
   _Alignas(ELEMENT_MAX_BYTES) char flushed[ELEMENT_MAX_BYTES];
