@@ -130,13 +130,13 @@ static void call_receive(Conversation *conversation) {
 
 static void run_callback(void *argument) {
   Conversation *conversation = argument;
-  link_set_calling_back(conversation->client->link);
+  link_set_bypass(conversation->client->link);
   if (conversation->callback->send) {
     call_send(conversation);
   } else {
     call_receive(conversation);
   }
-  link_set_calling_back(NULL);
+  link_set_bypass(NULL);
   arrive(conversation);
 }
 
@@ -227,6 +227,7 @@ PJRT_Event *conversation_start(Conversation *conversation, Operation *launch,
                                PJRT_Event *launched) {
   conversation->launched = pjrt_event_retain(launched);
   conversation->ended->id = launched->id;
+  launch->calls_host = true;
   conversation->request = (HostExchangeRequest)HOST_EXCHANGE_REQUEST__INIT;
   conversation->request.launch_operation_id = launched->id;
   conversation->exchange.finish = finish_exchange;

@@ -151,6 +151,7 @@ Status *slot_device_memory_stats(PJRT_Device_MemoryStats_Args *args) {
   RequestEntry entry = STREAM_REQUEST__ENTRY__INIT;
   entry.request_case = STREAM_REQUEST__ENTRY__REQUEST_MEMORY_STATS;
   entry.memory_stats = &request;
+  link_settle_memory(args->device->client->link);
   Arena arena = {0};
   ResponseEntry *response;
   Status *status = link_ask(args->device->client->link, &entry, &arena, NULL, &response);

@@ -30,16 +30,17 @@ struct Link {
   Driver *driver;
   uint32_t client_id;
   Stream *shared_stream;
-  Stream *compile_stream;
+  Stream *question_stream;
   Timeline *timeline;
   _Atomic int64_t last_counter;
   atomic_int submitters;  // Threads that may be using a stream.
   Link *prev, *next;      // In `open_links`.
 
   pthread_mutex_t mutex;  // Guards the rest. Never held while calling the driver or the host.
-  pthread_cond_t launch_finished;
+  pthread_cond_t pending_changed;
   Operation *pending;  // Oldest first, which is nearly the order of the responses.
   int pending_by_kind[ENTRY_KIND_COUNT];
+  int pending_conversations;  // Launches that call the host.
   int64_t last_finished_launch;
   Frees *frees;
   bool closed;
@@ -48,7 +49,7 @@ struct Link {
 static pthread_mutex_t open_links_mutex = PTHREAD_MUTEX_INITIALIZER;
 static Link *open_links;
 
-static _Thread_local Link *calling_back;
+static _Thread_local Link *bypassed;
 static _Thread_local int listener_depth;
 
 // Records one response. Returns its operation if that has no more to wait for.
@@ -65,10 +66,9 @@ static Operation *take_response(Link *link, const ResponseEntry *response) {
   DL_DELETE(link->pending, operation);
   EntryKind kind = entry_kind(&operation->entries[0]);
   link->pending_by_kind[kind]--;
-  if (kind == ENTRY_LAUNCH) {
-    link->last_finished_launch = id;
-    pthread_cond_broadcast(&link->launch_finished);
-  }
+  link->pending_conversations -= operation->calls_host;
+  if (kind == ENTRY_LAUNCH) link->last_finished_launch = id;
+  pthread_cond_broadcast(&link->pending_changed);
   return operation;
 }
 
@@ -97,7 +97,9 @@ static Status *admit(Link *link, Operation *const *operations) {
   for (; !closed && *operations; operations++) {
     DL_APPEND(link->pending, *operations);
     link->pending_by_kind[entry_kind(&(*operations)->entries[0])]++;
+    link->pending_conversations += (*operations)->calls_host;
   }
+  pthread_cond_broadcast(&link->pending_changed);
   pthread_mutex_unlock(&link->mutex);
   return closed ? status_new(STATUS_FAILED_PRECONDITION, "the client has been destroyed") : NULL;
 }
@@ -130,9 +132,9 @@ void link_submit(Link *link, Operation *operation, Operation *another) {
     }
   }
   EntryKind kind = entry_kind(&operation->entries[0]);
-  if (kind == ENTRY_COMPILE) {
-    stream_submit_entries(link->compile_stream, entries, count);
-  } else if (calling_back == link && kind != ENTRY_FREE && kind != ENTRY_HOST_EXCHANGE) {
+  if (kind == ENTRY_COMPILE || kind == ENTRY_MEMORY_STATS) {
+    stream_submit_entries(link->question_stream, entries, count);
+  } else if (bypassed == link && kind != ENTRY_FREE && kind != ENTRY_HOST_EXCHANGE) {
     submit_on_new_stream(link, entries, count);
   } else {
     stream_submit_entries(link->shared_stream, entries, count);
@@ -149,6 +151,7 @@ static int64_t number(Link *link, Operation *operation, int entry_count, int64_t
     operation->entries[i].waited_for_id = link->timeline->waited_for_id;
   }
   operation->entry_count = operation->unanswered = entry_count;
+  operation->calls_host = false;
   operation->status = NULL;
   return id_make(link->client_id, counter);
 }
@@ -266,21 +269,42 @@ bool link_is_idle(Link *link) {
 
 void link_throttle(Link *link) {
   // Such a thread may be the very one that the pending launches need.
-  if (listener_depth > 0 || calling_back || link->timeline->inherited) return;
+  if (listener_depth > 0 || bypassed || link->timeline->inherited) return;
   pthread_mutex_lock(&link->mutex);
   while (link->pending_by_kind[ENTRY_LAUNCH] >= MOST_PENDING_LAUNCHES) {
-    pthread_cond_wait(&link->launch_finished, &link->mutex);
+    pthread_cond_wait(&link->pending_changed, &link->mutex);
     timeline_note_wait(link->timeline, link->last_finished_launch);
   }
   pthread_mutex_unlock(&link->mutex);
 }
 
-void link_set_calling_back(Link *link) {
-  calling_back = link;
+void link_settle_memory(Link *link) {
+  if (link->timeline->inherited) return;
+  submit_frees(link);
+  const int *pending = link->pending_by_kind;
+  pthread_mutex_lock(&link->mutex);
+  while (pending[ENTRY_ALLOC] + pending[ENTRY_FREE] > 0 && pending[ENTRY_LAUNCH] == 0) {
+    pthread_cond_wait(&link->pending_changed, &link->mutex);
+  }
+  pthread_mutex_unlock(&link->mutex);
 }
 
-bool link_is_calling_back(const Link *link) {
-  return calling_back == link;
+bool link_expects_callbacks(Link *link) {
+  if (link->timeline->inherited) return false;
+  pthread_mutex_lock(&link->mutex);
+  bool expects = link->pending_conversations > 0;
+  pthread_mutex_unlock(&link->mutex);
+  return expects;
+}
+
+Link *link_set_bypass(Link *link) {
+  Link *previous = bypassed;
+  bypassed = link;
+  return previous;
+}
+
+bool link_is_bypassed(const Link *link) {
+  return bypassed == link;
 }
 
 // Does not wait for a launch that talks to the host, which may be past answering.
@@ -289,7 +313,7 @@ static void drain(Link *link) {
   int64_t deadline = clock_now() + DRAIN_TIME;
   for (;;) {
     pthread_mutex_lock(&link->mutex);
-    bool done = !link->pending || link->pending_by_kind[ENTRY_HOST_EXCHANGE] > 0;
+    bool done = !link->pending || link->pending_conversations > 0;
     pthread_mutex_unlock(&link->mutex);
     if (done || clock_now() > deadline) return;
     clock_sleep(MILLISECOND);
@@ -354,7 +378,7 @@ Status *link_open(Driver *driver, Link **result) {
       .driver = driver,
       .timeline = timeline_create(),
       .mutex = PTHREAD_MUTEX_INITIALIZER,
-      .launch_finished = PTHREAD_COND_INITIALIZER,
+      .pending_changed = PTHREAD_COND_INITIALIZER,
   };
   Status *status = link->timeline ? open_client(driver, &link->client_id) : status_out_of_memory();
   if (!status) {
@@ -362,7 +386,7 @@ Status *link_open(Driver *driver, Link **result) {
     DL_APPEND(open_links, link);
     unlock_open_links();
     status = open_stream(link, &link->shared_stream);
-    if (!status) status = open_stream(link, &link->compile_stream);
+    if (!status) status = open_stream(link, &link->question_stream);
     if (status) link_close(link);
   }
   if (status) link_destroy(link);
@@ -383,7 +407,7 @@ void link_close(Link *link) {
   while (link->submitters > 0) {
     clock_sleep(MILLISECOND);
   }
-  stream_close(link->compile_stream);
+  stream_close(link->question_stream);
   stream_close(link->shared_stream);
 }
 

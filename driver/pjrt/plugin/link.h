@@ -1,8 +1,11 @@
 // A client's connection to its driver: ids, streams, batched frees, and matching each response to
 // its request. Any thread may use it.
 //
-// Compiles have a stream of their own. All else shares one, whose order is all that keeps a read
-// after its write and a free after its reads.
+// Compiles and statistics have a stream of their own. All else shares one, whose order is all that
+// keeps a read after its write and a free after its reads.
+//
+// A slot must not block on the shared stream: JAX may be holding Python's lock, which the callback
+// of a launch in that stream needs.
 #pragma once
 
 #include "driver/entry.h"
@@ -17,6 +20,7 @@ typedef struct Operation {
   // Called once, on any thread, and possibly before link_submit() returns. It consumes `status`,
   // the first failure. Without one, `response` is that of the entry that was answered last.
   void (*finish)(struct Operation *operation, Status *status, const ResponseEntry *response);
+  bool calls_host;  // Of a launch. link_prepare() clears it.
   // The rest is private.
   int entry_count;
   int unanswered;
@@ -43,8 +47,8 @@ int64_t link_prepare(Link *link, Operation *operation, int entry_count, int64_t 
 // Sends a prepared operation and, unless it is NULL, another in the same batch.
 void link_submit(Link *link, Operation *operation, Operation *another);
 
-// Sends one entry, for which only `request` is read, and waits for it. Stores its id unless `id` is
-// NULL, and a copy of its response in `arena`.
+// Numbers and sends a copy of a compile or memory_stats entry, and waits for it. Stores its id
+// unless `id` is NULL, and a copy of its response in `arena`.
 MUST_USE Status *link_ask(Link *link, const RequestEntry *request, Arena *arena, int64_t *id,
                           ResponseEntry **response);
 
@@ -57,8 +61,14 @@ bool link_is_idle(Link *link);
 // Blocks while too many launches are pending, which bounds how far a host runs ahead.
 void link_throttle(Link *link);
 
-// Says that this thread runs a host callback of one of the link's launches, or (NULL) no longer
-// does. The shared stream is waiting for that launch, so the thread's operations go around it, and
-// have finished when link_submit() returns.
-void link_set_calling_back(Link *link);
-bool link_is_calling_back(const Link *link);
+// Waits for the pending allocations and frees, unless they may be behind a launch.
+void link_settle_memory(Link *link);
+
+// Whether a pending launch may call the host.
+bool link_expects_callbacks(Link *link);
+
+// Has this thread's operations on `link` (NULL for none) go around the shared stream, and finish
+// before link_submit() returns. They may use only buffers that are ready. Host callbacks run so,
+// since the stream is waiting for their launch. Returns the previous setting.
+Link *link_set_bypass(Link *link);
+bool link_is_bypassed(const Link *link);

@@ -12,11 +12,20 @@ static void free_data(void *data, UNUSED void *argument) {
 }
 
 static Status *read_contents(PJRT_Buffer *buffer, void **data) {
+  Link *link = buffer->client->link;
+  if (link_expects_callbacks(link) && !pjrt_event_is_ready(buffer->ready)) {
+    return status_new(STATUS_FAILED_PRECONDITION,
+                      "while host callbacks are due, only a buffer that is ready has an address");
+  }
+  TRY(pjrt_event_wait(buffer->ready));
   size_t size = shape_bytes(buffer->type.shape);
   if (posix_memalign(data, MIRROR_ALIGNMENT, size + 1) != 0) return status_out_of_memory();
   PJRT_Event *done;
-  TRY(transfer_download_raw(buffer, 0, size, *data, &done));
-  Status *status = pjrt_event_wait(done);
+  Link *previous = link_set_bypass(link);
+  Status *status = transfer_download_raw(buffer, 0, size, *data, &done);
+  link_set_bypass(previous);
+  TRY(status);
+  status = pjrt_event_wait(done);
   pjrt_event_release(done);
   return status;
 }

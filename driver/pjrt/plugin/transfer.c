@@ -230,7 +230,7 @@ static Status *upload_mirror(const PJRT_Buffer *buffer, const Mirror *mirror) {
 }
 
 Status *transfer_hold_for_reading(PJRT_Buffer *buffer) {
-  if (link_is_calling_back(buffer->client->link) && !pjrt_event_is_ready(buffer->ready)) {
+  if (link_is_bypassed(buffer->client->link) && !pjrt_event_is_ready(buffer->ready)) {
     return status_new(STATUS_FAILED_PRECONDITION,
                       "a host callback cannot use an array that comes after its own launch");
   }
