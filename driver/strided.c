@@ -43,8 +43,10 @@ void fill_elements(size_t width, int64_t count, void *target, const void *value)
     return;
   }
   memcpy(target, pattern, width);
+  // What is done so far is copied on, in whole elements.
+  int64_t most = divide_up(CACHED_BYTES, (int64_t)width) * (int64_t)width;
   for (int64_t done = (int64_t)width, more; done < bytes; done += more) {
-    more = min_i64(min_i64(done, CACHED_BYTES), bytes - done);
+    more = min_i64(min_i64(done, most), bytes - done);
     memcpy((char *)target + done, target, more);
   }
 }

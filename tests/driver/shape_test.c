@@ -167,3 +167,19 @@ Test(strided, copies_match_an_element_by_element_walk) {
     cr_assert(memcmp(target, expected, ROOM) == 0, "trial %d", trial);
   }
 }
+
+Test(strided, long_runs_of_one_value_are_filled_at_any_width) {
+  static uint8_t value[5000], target[70 * sizeof value];
+  for (size_t i = 0; i < sizeof value; i++) {
+    value[i] = i % 251;
+  }
+  const size_t widths[] = {1, 3, 8, 200, sizeof value};
+  for (size_t i = 0; i < COUNT_OF(widths); i++) {
+    int64_t count = sizeof target / widths[i];
+    strided_copy(1, &count, widths[i], widths[i], target, &(int64_t){1}, value, &(int64_t){0});
+    for (int64_t n = 0; n < count; n++) {
+      if (memcmp(target + n * widths[i], value, widths[i]) != 0)
+        cr_assert_fail("width %zu", widths[i]);
+    }
+  }
+}
