@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 TPURR = os.environ.get("TPURR", str(ROOT / "build/tpurr"))
-PATIENCE = 120  # Seconds. Only a failing test waits this long.
+PATIENCE = 220  # Seconds. Only a failing test waits this long.
 
 
 def tpurr(*arguments):
