@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "simulator/kernels/elementwise/convert.h"
+#include "simulator/kernels/elementwise/instruction_set.h"
 #include "simulator/kernels/matrix/loops.h"
 #include "simulator/kernels/matrix/onednn.h"
 #include "simulator/kernels/matrix/product.h"
@@ -28,7 +29,8 @@ typedef struct Tile {
 
 static const ProductLoops *loops_for_this_cpu(void) {
 #if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return &product_loops_avx2;
+  if (instruction_set() == ISA_AVX512) return &product_loops_avx512;
+  if (instruction_set() == ISA_AVX2) return &product_loops_avx2;
 #endif
   return &product_loops_baseline;
 }

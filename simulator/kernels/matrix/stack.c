@@ -112,6 +112,11 @@ typedef struct Span {
   int64_t end;
 } Span;
 
+// Most steps are 1, and a division would cost more than copying the run.
+static inline int64_t steps_to_cover(int64_t distance, const Axis *axis) {
+  return axis->step > 1 ? divide_up(distance, axis->step) : distance;
+}
+
 static inline Span clip_run(const Stack *stack, const Axis *axis, const int64_t *line,
                             const int64_t *run) {
   Span span = {0, run[PLACE_LENGTH]};
@@ -123,8 +128,8 @@ static inline Span clip_run(const Stack *stack, const Axis *axis, const int64_t 
       continue;
     }
     if (room <= 0) return (Span){0};
-    if (start < 0) span.first = divide_up(-start, axis->step);
-    if (room <= (span.end - 1) * axis->step) span.end = divide_up(room, axis->step);
+    if (start < 0) span.first = steps_to_cover(-start, axis);
+    if (room <= (span.end - 1) * axis->step) span.end = steps_to_cover(room, axis);
   }
   return span.first < span.end ? span : (Span){0};
 }

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 PARTS = {"default": 1, "high": 2, "highest": 3}
 SMALLEST_NORMAL = np.finfo(np.float32).smallest_normal
