@@ -21,10 +21,6 @@ static Status *summarise(Arena *arena, const char *path, Summary *summary) {
   return visit_traces(traces, add_trace, summary);
 }
 
-static const char *pair_name(const ProgramPair *pair) {
-  return (pair->next ? pair->next : pair->base)->name;
-}
-
 static json_t *describe_side(const ProgramSummary *program) {
   if (!program) return json_null();
   return json_pack("{ss sI sf}", "fingerprint", program->fingerprint, "samples",
@@ -38,7 +34,7 @@ static json_t *describe(const TimeComparison *comparison) {
     const ProgramPair *pair = &comparison->pairs[i];
     json_t *change = pair->base && pair->next ? json_real(100 * pair->change) : json_null();
     json_array_append_new(
-        programs, json_pack("{so ss so sb so so}", "name", json_text(pair_name(pair)), "verdict",
+        programs, json_pack("{so ss so sb so so}", "name", json_text(pair->name), "verdict",
                             verdict_names[pair->verdict], "change_percent", change, "recompiled",
                             pair->recompiled, "base", describe_side(pair->base), "new",
                             describe_side(pair->next)));
@@ -65,7 +61,7 @@ static void print_pair(const ProgramPair *pair) {
     printf("%9s", "-");
   }
   printf("  %-15s  ", verdict_names[pair->verdict]);
-  print_text(pair_name(pair));
+  print_text(pair->name);
   puts(pair->recompiled ? " (recompiled)" : "");
 }
 

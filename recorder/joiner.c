@@ -185,9 +185,8 @@ static Status *fill_answer(Arena *arena, const EntryRecord *record, Pending *pen
 static Status *take_unanswered(Joiner *joiner, const BatchRecord *batch, int64_t id,
                                Pending **taken) {
   PendingKey key = {batch->stream, id};
-  Pending *pending = map_remove(&joiner->unanswered, &key, sizeof key);
-  if (!pending) return add_row(joiner, batch, id, 0, taken);
-  *taken = pending;
+  Pending *pending = *taken = map_remove(&joiner->unanswered, &key, sizeof key);
+  if (!pending) return NULL;
   if (!pending->twin || map_put(&joiner->unanswered, &key, sizeof key, pending->twin)) return NULL;
   free_stored_twins(pending);
   return status_out_of_memory();
@@ -197,6 +196,7 @@ static Status *add_response(Joiner *joiner, Arena *arena, const BatchRecord *bat
                             const EntryRecord *record) {
   Pending *pending = NULL;
   TRY(take_unanswered(joiner, batch, record->id, &pending));
+  if (!pending) TRY(add_row(joiner, batch, record->id, 0, &pending));
   pending->row.done_ns = batch->time_ns;
   pending->row.done_seq = joiner->last_seq;
   pending->row.done_index = index;

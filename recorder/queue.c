@@ -64,9 +64,10 @@ static QueueBlock *add_block(Queue *queue, size_t capacity) {
 static QueueBlock *wait_for_room(Queue *queue, size_t size) {
   size_t capacity = max_i64(size, BLOCK_SIZE);
   while (!queue->closed) {
-    QueueBlock *last = queue->blocks ? queue->blocks->prev : NULL;
-    if (last && last->capacity - last->used >= size) return last;
-    if (last) pthread_cond_signal(&queue->has_block);
+    if (!queue->blocks) return add_block(queue, capacity);
+    QueueBlock *last = queue->blocks->prev;
+    if (last->capacity - last->used >= size) return last;
+    pthread_cond_signal(&queue->has_block);
     bool fits = queue->bytes + capacity <= queue->byte_limit && queue->work < queue->work_limit;
     // The consumer waits for a second block, so there is always room for two.
     if (fits || last == queue->blocks) return add_block(queue, capacity);

@@ -30,7 +30,8 @@ static void pair_up(const Summary *base, const Summary *next, const ProgramSumma
                     TimeComparison *comparison) {
   for (size_t i = 0; i < base->program_count; i++) {
     if (base->programs[i]->sample_count == 0) continue;
-    comparison->pairs[comparison->pair_count++].base = base->programs[i];
+    comparison->pairs[comparison->pair_count++] =
+        (ProgramPair){base->programs[i]->name, .base = base->programs[i]};
   }
   for (size_t i = 0; i < next->program_count; i++) {
     left[i] = next->programs[i]->sample_count ? next->programs[i] : NULL;
@@ -40,6 +41,7 @@ static void pair_up(const Summary *base, const Summary *next, const ProgramSumma
       ProgramPair *pair = &comparison->pairs[p];
       for (size_t i = 0; !pair->next && i < next->program_count; i++) {
         if (!left[i] || !matches(pair->base, left[i], match)) continue;
+        pair->name = left[i]->name;
         pair->next = left[i];
         pair->recompiled = match == MATCH_NAME;
         left[i] = NULL;
@@ -47,7 +49,8 @@ static void pair_up(const Summary *base, const Summary *next, const ProgramSumma
     }
   }
   for (size_t i = 0; i < next->program_count; i++) {
-    if (left[i]) comparison->pairs[comparison->pair_count++].next = left[i];
+    if (!left[i]) continue;
+    comparison->pairs[comparison->pair_count++] = (ProgramPair){left[i]->name, .next = left[i]};
   }
 }
 
@@ -85,7 +88,7 @@ static int worst_first(const void *first, const void *second) {
   const ProgramPair *b = second;
   if (a->verdict != b->verdict) return (int)a->verdict - (int)b->verdict;
   if (a->change != b->change) return a->change < b->change ? 1 : -1;
-  return strcmp((a->base ? a->base : a->next)->name, (b->base ? b->base : b->next)->name);
+  return strcmp(a->name, b->name);
 }
 
 // Why the pairs allow no verdict of "unchanged" or "improved", or NULL if they do.

@@ -21,6 +21,7 @@ typedef enum Verdict {
 extern const char *const verdict_names[VERDICT_COUNT];
 
 typedef struct ProgramPair {
+  const char *name;            // The later one.
   const ProgramSummary *base;  // NULL for a new program.
   const ProgramSummary *next;  // NULL for a missing one.
   bool recompiled;             // They share a name but not a fingerprint.

@@ -158,6 +158,7 @@ void summary_destroy(Summary *summary) {
 }
 
 double program_median_ns(const ProgramSummary *program) {
-  size_t count = program->sample_count;
-  return ((double)program->samples[(count - 1) / 2] + (double)program->samples[count / 2]) / 2;
+  int64_t below = program->samples[(program->sample_count - 1) / 2];
+  int64_t above = program->samples[program->sample_count / 2];
+  return ((double)below + (double)above) / 2;
 }

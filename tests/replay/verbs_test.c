@@ -100,7 +100,7 @@ Test(verbs, replay_records_without_overwriting) {
   record_round_trip("in", 0);
   TPURR(0, "replay", "in", "--repeat", "3", "-o", TRACE);
   assert_says(TPURR(2, "replay", "in", "-o", TRACE), "--force");
-  assert_says(TPURR(2, "replay", TRACE, "-o", "./" TRACE, "--force"), "also the output");
+  assert_says(TPURR(2, "replay", TRACE, "-o", "./test.trace", "--force"), "also the output");
   TPURR(2, "replay", "absent", "-o", TRACE, "--force");
   assert_says(TPURR(0, "replay", TRACE, "--verify"), "3 of 3 results");
   TPURR(0, "replay", "in", "-o", TRACE, "--force");

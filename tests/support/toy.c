@@ -197,7 +197,8 @@ static Status *open_counted(Driver *driver, Listener listener, Stream **stream) 
 
 static void count_requests(Stream *base, const StreamRequest *request, Bytes wire) {
   CountedStream *stream = (CountedStream *)base;
-  int unanswered = stream->toy->unanswered += (int)request->n_entry;
+  int unanswered = (int)request->n_entry;
+  unanswered += atomic_fetch_add(&stream->toy->unanswered, unanswered);
   if (unanswered > stream->toy->most_unanswered) stream->toy->most_unanswered = unanswered;
   stream->toy->batches++;
   stream_submit(stream->inner, request, wire);
