@@ -30,25 +30,26 @@ static const struct {
     {"JAX_DEFAULT_DEVICE", NULL},
     {"JAX_FORCE_TPU_INIT", NULL},
     {"PJRT_DEVICE", "TPU"},
-    // There is no cloud metadata server to ask.
+    // There is no cloud metadata server to ask. PyTorch/XLA then reads the environment instead.
     {"TPU_SKIP_MDS_QUERY", "1"},
+    {"TPU_WORKER_ID", "0"},
+};
+
+// Cloud TPU's names for slices, from which PyTorch/XLA learns the generation.
+static const struct {
+  const char *device_kind;
+  const char *name;
+  int cores_per_chip;
+} accelerators[] = {
+    {"TPU v2", "v2", 2},  {"TPU v3", "v3", 2},
+    {"TPU v4", "v4", 2},  {"TPU v5 lite", "v5litepod", 1},
+    {"TPU v5", "v5p", 2}, {"TPU v6 lite", "v6e", 1},
 };
 
 static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                                         SIGUSR1, SIGUSR2, SIGALRM};
 
 static volatile sig_atomic_t child;
-
-Status *command_check_uri(const char *uri) {
-  Driver *driver;
-  TRY(driver_open(uri, &driver));
-  Arena arena = {0};
-  SystemInfo *info;
-  Status *status = status_wrap(driver_system_info(driver, &arena, &info), "open %s", uri);
-  arena_release(&arena);
-  driver_destroy(driver);
-  return status;
-}
 
 // The library is in api/ of a build folder, or in the lib/ beside an installed bin/.
 static Status *find_library(char library[PATH_MAX]) {
@@ -70,7 +71,18 @@ static Status *set_variable(const char *name, const char *value) {
   return result == 0 ? NULL : status_from_errno("set %s", name);
 }
 
-static Status *set_environment(const char *uri, const char *trace) {
+static Status *set_accelerator_type(const SystemInfo *info) {
+  char type[32];
+  for (size_t i = 0; info->device_kind && i < COUNT_OF(accelerators); i++) {
+    if (strcmp(info->device_kind, accelerators[i].device_kind) != 0) continue;
+    snprintf(type, sizeof type, "%s-%zu", accelerators[i].name,
+             info->n_tpu_chip * accelerators[i].cores_per_chip);
+    return set_variable("TPU_ACCELERATOR_TYPE", type);
+  }
+  return NULL;
+}
+
+Status *command_prepare(const char *uri) {
   char library[PATH_MAX];
   TRY(find_library(library));
   for (size_t i = 0; i < COUNT_OF(client_variables); i++) {
@@ -78,7 +90,15 @@ static Status *set_environment(const char *uri, const char *trace) {
   }
   TRY(set_variable("TPU_LIBRARY_PATH", library));
   TRY(set_variable(URI_VARIABLE, uri));
-  return set_variable(TRACE_VARIABLE, trace);
+  Driver *driver;
+  TRY(driver_open(uri, &driver));
+  Arena arena = {0};
+  SystemInfo *info;
+  Status *status = status_wrap(driver_system_info(driver, &arena, &info), "open %s", uri);
+  if (!status) status = set_accelerator_type(info);
+  arena_release(&arena);
+  driver_destroy(driver);
+  return status;
 }
 
 // A terminal's signals come from the kernel, and go to the command as well as to us.
@@ -153,7 +173,7 @@ int command_run(const char *const *command, const char *uri, const char *trace) 
   char usage_path[PATH_MAX];
   FILE *usage = NULL;
   int wait_status = 0;
-  Status *status = set_environment(uri, trace);
+  Status *status = set_variable(TRACE_VARIABLE, trace);
   if (!status) status = create_usage_file(usage_path, &usage);
   if (!status) status = spawn_and_wait(command, &wait_status);
   int exit_status = WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status)

@@ -73,7 +73,7 @@ static Status *prepare(char trace[PATH_MAX]) {
                       "record: recording a real PJRT plugin is not supported; name a back end with "
                       "--on, such as --on sim://");
   }
-  TRY(command_check_uri(uri));
+  TRY(command_prepare(uri));
   TRY(status_wrap(make_absolute(output, trace), "record %s", output));
   TRY(status_wrap(check_folder(trace), "record %s", output));
   return clear_paths(output);

@@ -12,7 +12,7 @@ static const struct poptOption options[] = {
 
 static int run(const char *const *command) {
   if (!uri) uri = DEFAULT_URI;
-  Status *status = command_check_uri(uri);
+  Status *status = command_prepare(uri);
   return status ? (int)exit_for(status) : command_run(command, uri, NULL);
 }
 
