@@ -85,6 +85,7 @@ typedef struct {
   PJRT_Memory *memory;  // Out.
 } PJRT_Device_DefaultMemory_Args;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the ABI fixes the order.
 typedef struct {
   PJRT_HEADER;
   PJRT_Device *device;

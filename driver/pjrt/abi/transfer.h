@@ -136,6 +136,7 @@ typedef struct {
   PJRT_FulfillAliasBufferCallback *fulfill_alias_buffer_cb;
 } PJRT_Client_FulfillAliasBuffer_Args;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the ABI fixes the order.
 typedef struct {
   PJRT_HEADER;
   PJRT_Client *client;
