@@ -33,7 +33,7 @@ static void replay(int64_t entries) {
   }
   figure_report((Figure){entries == LONG_TRACE ? "replaying 10 million entries with verification"
                                                : "replaying 1 million entries with verification",
-                         (double)result.duration / (double)result.entries, "ns/entry"});
+                         (double)result.times.total / (double)result.entries, "ns/entry"});
 }
 
 // The peak resident size, in MiB, of a process that does nothing else.

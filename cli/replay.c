@@ -80,17 +80,17 @@ static json_t *describe(const char *path, bool complete, const ReplayResult *res
                         "kind", entry_table[first->kind].name, "difference",
                         json_text(status_message(first->difference)));
   }
-  return json_pack("{so sb sI sI sI sI sI sI sI so}", "path", json_text(path), "complete", complete,
-                   "entries", (json_int_t)result->entries, "duration_ns",
-                   (json_int_t)result->duration, "failed_again", (json_int_t)result->failed_again,
-                   "unjudged", (json_int_t)result->unjudged, "compared",
-                   (json_int_t)result->compared, "compared_as_bytes", (json_int_t)result->untyped,
-                   "findings", (json_int_t)result->finding_count, "first_finding", finding);
+  return json_pack(
+      "{so sb sI sI sI sI sI sI sI so}", "path", json_text(path), "complete", complete, "entries",
+      (json_int_t)result->entries, "duration_ns", (json_int_t)result->times.total, "failed_again",
+      (json_int_t)result->failed_again, "unjudged", (json_int_t)result->unjudged, "compared",
+      (json_int_t)result->compared, "compared_as_bytes", (json_int_t)result->untyped, "findings",
+      (json_int_t)result->finding_count, "first_finding", finding);
 }
 
 static void print_result(const char *path, bool complete, const ReplayResult *result) {
   printf("%s: replayed %" PRId64 " entries in %s%s\n", path, result->entries,
-         DURATION_TEXT((double)result->duration), complete ? "" : "; the trace is incomplete");
+         DURATION_TEXT((double)result->times.total), complete ? "" : "; the trace is incomplete");
   if (result->failed_again) {
     printf("  %" PRId64 " failed, as they had in the recording\n", result->failed_again);
   }

@@ -92,6 +92,10 @@ Status *shim_create(Driver *inner, const ShimOptions *options, Driver **shim) {
   return NULL;
 }
 
+void shim_mark(Driver *shim, const char *mark) {
+  writer_mark(((Shim *)shim)->writer, mark);
+}
+
 Status *shim_finish(Driver *shim) {
   return writer_finish(((Shim *)shim)->writer);
 }

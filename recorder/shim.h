@@ -10,6 +10,9 @@ typedef TraceOptions ShimOptions;
 // not the driver. Destroying the shim marks the trace complete and closes it.
 MUST_USE Status *shim_create(Driver *inner, const ShimOptions *options, Driver **shim);
 
+// Records one of marks.h.
+void shim_mark(Driver *shim, const char *mark);
+
 // Marks the trace complete and closes it now, for a process that exits with its driver open. The
 // driver goes on, unrecorded. Returns the fault that stopped the recording, if any did.
 MUST_USE Status *shim_finish(Driver *shim);

@@ -209,6 +209,11 @@ void writer_close_stream(Writer *writer, uint32_t stream, int64_t start) {
   put_stream_call(writer, CLOSE_STREAM, stream, start);
 }
 
+void writer_mark(Writer *writer, const char *mark) {
+  if (!is_recording(writer)) return;
+  stop_on_fault(writer, put_call(writer, &(Returned){mark, NO_VALUE, clock_now()}));
+}
+
 void writer_request(Writer *writer, uint32_t stream, const StreamRequest *request, Bytes wire) {
   if (!is_recording(writer)) return;
   stop_on_fault(writer, batch_put_request(&writer->queue, writer->start, stream, request, wire));

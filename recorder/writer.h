@@ -27,6 +27,9 @@ void writer_call(Writer *writer, const Call *call, int64_t start, const Status *
 uint32_t writer_open_stream(Writer *writer, int64_t start);
 void writer_close_stream(Writer *writer, uint32_t stream, int64_t start);
 
+// Records one of marks.h.
+void writer_mark(Writer *writer, const char *mark);
+
 // A request is recorded just before the driver sees it, and a response before the client does.
 void writer_request(Writer *writer, uint32_t stream, const StreamRequest *request, Bytes wire);
 void writer_response(Writer *writer, uint32_t stream, const StreamResponse *response, Bytes wire);

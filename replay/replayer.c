@@ -333,7 +333,7 @@ Status *replay_trace(Trace *trace, Driver *driver, const ReplayOptions *options,
   verifier_init(&replayer->verifier, trace, &options->tolerances);
   int64_t start = clock_now();
   Status *status = run(replayer);
-  result->duration = clock_now() - start;
+  result->times.total = clock_now() - start;
   map_each(&replayer->clients, abandon_client, driver);
   if (!status) status = flights_await_each(&replayer->flights, belongs_to, NO_VALUE);
   result->compared = replayer->verifier.compared;

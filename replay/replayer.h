@@ -5,10 +5,26 @@
 #include "recorder/reader.h"
 #include "replay/tolerance.h"
 
+enum { DEFAULT_READ_AHEAD = 256 << 20 };
+
+// From the `first` run of a program until its run after the `last`. Runs count from 1, and the
+// replicas of one count once. A zeroed range is the whole trace.
+typedef struct ReplayRange {
+  const char *program;  // A name, or NULL to count the runs of every program.
+  int64_t first;
+  int64_t last;  // 0 for the end of the trace.
+} ReplayRange;
+
+// Zeroed options replay the whole trace at full speed.
 typedef struct ReplayOptions {
   // Asks for every download and transfer to the host to be checked against the recording.
   bool verify;
   Tolerances tolerances;
+  ReplayRange range;   // What is measured.
+  bool recorded_pace;  // No measured entry is sent sooner than it was in the recording.
+  bool repeats;       // There will be several passes, so the first keeps its programs for the rest.
+  size_t read_ahead;  // The most bytes to decode ahead of the replay; 0 for the default.
+  Driver *shim;  // If the driver is a shim, the same pointer: it gets recorder/marks.h's marks.
 } ReplayOptions;
 
 // An entry whose status or data is not as it was recorded.
@@ -19,18 +35,52 @@ typedef struct Finding {
   Status *difference;
 } Finding;
 
+// In nanoseconds.
+typedef struct ReplayTimes {
+  int64_t measured;    // The range, without any of the next three. 0 in a warm-up.
+  int64_t compiling;   // Anywhere in the pass, as are the next two.
+  int64_t converting;  // Arrays, between the recording's shardings or layouts and the back end's.
+  int64_t reading;     // Waiting for the trace to be read.
+  int64_t total;
+} ReplayTimes;
+
 typedef struct ReplayResult {
   int64_t entries;
+  int64_t measured_entries;
+  int64_t measured_runs;  // Of the range's program.
+  int64_t compiles;       // Not counting programs kept from an earlier pass.
+  int64_t from_source;    // Precompiled executables that the back end refused.
+  int64_t converted;      // Arrays.
+  int64_t made_up;        // Payloads that the trace does not hold.
   int64_t failed_again;
   int64_t unjudged;  // Never answered in the recording, or cut off there by their client's closing.
   int64_t compared;  // Downloads and transfers to the host.
   int64_t untyped;   // Those of them that were compared as bytes.
+  // Those that could not be compared: they follow from made-up data, or their own was not kept.
+  int64_t unchecked_made_up;
+  int64_t unchecked_missing;
+  int64_t checkpoints;  // That verification restarted from.
   int64_t finding_count;
   Finding first;  // In the trace's order. The caller frees its difference, even after a failure.
-  int64_t duration;
+  ReplayTimes times;
 } ReplayResult;
 
-// Goes on past findings. It fails if the trace cannot be read or a call that succeeded now fails.
-// Either way it closes the clients and streams that it opened.
+// One thread at a time may use it.
+typedef struct Replayer Replayer;
+
+typedef enum PassKind { PASS_WARM_UP, PASS_REPETITION } PassKind;
+
+// Borrows all three for life.
+MUST_USE Status *replayer_create(Trace *trace, Driver *driver, const ReplayOptions *options,
+                                 Replayer **replayer);
+
+// Replays the trace once, and goes on past findings. It fails if the trace cannot be read or a call
+// that succeeded now fails. Either way it closes the trace's clients and streams.
+MUST_USE Status *replayer_run(Replayer *replayer, PassKind kind, ReplayResult *result);
+
+// Accepts NULL.
+void replayer_destroy(Replayer *replayer);
+
+// All three, for one repetition.
 MUST_USE Status *replay_trace(Trace *trace, Driver *driver, const ReplayOptions *options,
                               ReplayResult *result);
