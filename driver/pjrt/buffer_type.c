@@ -47,3 +47,11 @@ ElementType type_from_pjrt(PJRT_Buffer_Type type) {
   }
   return TYPE_INVALID;
 }
+
+void clear_spare_bits(ElementType type, uint8_t *data, size_t size) {
+  if (!has_spare_bits(type)) return;
+  uint8_t mask = (1 << type_table[type].bits) - 1;
+  for (size_t i = 0; i < size; i++) {
+    data[i] = type == TYPE_PRED ? data[i] != 0 : data[i] & mask;
+  }
+}

@@ -12,7 +12,7 @@ static void destroy_error(const PJRT_Api *api, PJRT_Error *error) {
   api->PJRT_Error_Destroy(&args);
 }
 
-Status *pjrt_status(const PJRT_Api *api, PJRT_Error *error) {
+Status *pjrt_peek_status(const PJRT_Api *api, const PJRT_Error *error) {
   if (!error) return NULL;
   PJRT_Error_GetCode_Args code = {PJRT_Error_GetCode_Args_STRUCT_SIZE, .error = error};
   PJRT_Error *second = api->PJRT_Error_GetCode(&code);
@@ -21,10 +21,13 @@ Status *pjrt_status(const PJRT_Api *api, PJRT_Error *error) {
                                   .error = error};
   api->PJRT_Error_Message(&text);
   bool known = code.code > PJRT_Error_Code_OK && code.code <= PJRT_Error_Code_UNAUTHENTICATED;
-  Status *status =
-      status_new(known ? (StatusCode)code.code : STATUS_UNKNOWN, "%.*s",
-                 (int)min_i64(text.message_size, INT_MAX), text.message ? text.message : "");
-  destroy_error(api, error);
+  return status_new(known ? (StatusCode)code.code : STATUS_UNKNOWN, "%.*s",
+                    (int)min_i64(text.message_size, INT_MAX), text.message ? text.message : "");
+}
+
+Status *pjrt_status(const PJRT_Api *api, PJRT_Error *error) {
+  Status *status = pjrt_peek_status(api, error);
+  if (error) destroy_error(api, error);
   return status;
 }
 

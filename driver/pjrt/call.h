@@ -19,6 +19,9 @@
 // Consumes `error`, which may be NULL, and keeps its code and message.
 MUST_USE Status *pjrt_status(const PJRT_Api *api, PJRT_Error *error);
 
+// The same for an error that stays its owner's.
+MUST_USE Status *pjrt_peek_status(const PJRT_Api *api, const PJRT_Error *error);
+
 // Consumes the result of a call that is optional. Returns whether it succeeded.
 bool pjrt_answered(Status *status);
 

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/pool.h"
+#include "driver/pjrt/buffer_type.h"
 #include "driver/pjrt/plugin/error.h"
 #include "driver/pjrt/plugin/slots.h"
-#include "driver/pjrt/plugin/transfer.h"
 
 typedef struct Callback {
   int64_t channel_id;
@@ -90,7 +90,7 @@ static void arrive(Conversation *conversation) {
   request->data =
       (ProtobufCBinaryData){request->has_data ? conversation->size : 0, conversation->data};
   if (request->has_data)
-    transfer_clear_spare_bits(conversation->type, conversation->data, conversation->size);
+    clear_spare_bits(conversation->type, conversation->data, conversation->size);
   prepare_exchange(conversation);
   // The exchange may end the conversation before the link is done with it.
   PJRT_Client *client = pjrt_client_retain(conversation->client);

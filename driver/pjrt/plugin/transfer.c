@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "driver/pjrt/buffer_type.h"
 #include "driver/pjrt/plugin/slots.h"
 #include "driver/strided.h"
 
@@ -110,18 +111,6 @@ Status *transfer_allocate(Memory *memory, ArrayType type, PJRT_Buffer **buffer) 
   return submit_buffer(transfer, buffer);
 }
 
-static bool has_spare_bits(ElementType type) {
-  return type_table[type].bits < 8;
-}
-
-void transfer_clear_spare_bits(ElementType type, uint8_t *data, size_t size) {
-  if (!has_spare_bits(type)) return;
-  uint8_t mask = (1 << type_table[type].bits) - 1;
-  for (size_t i = 0; i < size; i++) {
-    data[i] = type == TYPE_PRED ? data[i] != 0 : data[i] & mask;
-  }
-}
-
 // Sets the upload's data to a copy of the host's. Destroys the transfer if it fails.
 static Status *gather(Transfer *transfer, ArrayType type, const void *data,
                       const int64_t *strides) {
@@ -137,7 +126,7 @@ static Status *gather(Transfer *transfer, ArrayType type, const void *data,
   if (size > 0) {
     strided_copy(shape.rank, shape.dims, type_bytes(shape.type), 1, copy, own, data, strides);
   }
-  transfer_clear_spare_bits(shape.type, copy, size);
+  clear_spare_bits(shape.type, copy, size);
   transfer->upload.data = (ProtobufCBinaryData){size, copy};
   return NULL;
 }

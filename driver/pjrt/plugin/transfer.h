@@ -14,7 +14,3 @@ MUST_USE Status *transfer_hold_for_reading(PJRT_Buffer *buffer);
 // caller releases `*done`.
 MUST_USE Status *transfer_download_raw(PJRT_Buffer *buffer, size_t offset, size_t size,
                                        void *target, PJRT_Event **done);
-
-// Brings elements of less than 8 bits into the form that entries carry. Hosts leave anything in the
-// other bits of such an element's byte.
-void transfer_clear_spare_bits(ElementType type, uint8_t *data, size_t size);
