@@ -9,6 +9,7 @@
 #include "driver/pjrt/buffer_type.h"
 #include "driver/pjrt/plugin/error.h"
 #include "driver/pjrt/plugin/slots.h"
+#include "driver/shape.h"
 
 typedef struct Callback {
   int64_t channel_id;
