@@ -16,7 +16,7 @@ enum {
   ROWS_PER_COMMIT = 100000,
   BLOB_SIZE = 1 << 20,
   BLOBS = 1024,
-  BLOBS_PER_COMMIT = 8,
+  BLOBS_PER_COMMIT = 2,
   SMALL_UPLOAD_SIZE = 1024,
 };
 
@@ -50,7 +50,8 @@ static void time_sqlite(Bytes blob, int count, int per_commit, Times *times, int
                   SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
   char *settings = sqlite3_mprintf(
       "PRAGMA page_size = %d; PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF;"
-      "PRAGMA journal_mode = WAL; CREATE TABLE blobs (data BLOB); BEGIN",
+      "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1;"
+      "CREATE TABLE blobs (data BLOB); BEGIN",
       TRACE_PAGE_SIZE);
   require(database_run(database, settings));
   sqlite3_free(settings);

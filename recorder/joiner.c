@@ -12,8 +12,8 @@
 enum {
   // Beyond this many, the oldest rows are stored unanswered, and replaced later.
   WINDOW_SIZE = 16384,
-  // Of chunks in one transaction. It keeps SQLite's log small.
-  COMMIT_BYTES = 8 << 20,
+  // Of chunks in one transaction. It keeps SQLite's log in the processor's cache.
+  COMMIT_BYTES = 2 << 20,
 };
 
 // A row that is not stored yet, or not answered yet, or neither.
