@@ -60,10 +60,14 @@ static Status *check_chunk(Check *check, sqlite3_stmt *statement) {
                     (int64_t)sqlite3_column_int64(statement, 2));
 }
 
+static Status *missing_chunk(void) {
+  return status_new(STATUS_DATA_LOSS, "damaged: a chunk of its payload is missing");
+}
+
 // The chunks' contents are checked apart, once each.
-static Status *check_payload(Check *check, Bytes digest) {
-  if (!digest.data || !trace_has_all_payloads(check->trace)) return NULL;
-  TRY(trace_check_digest(check->trace, digest));
+static Status *check_contents(Check *check, Bytes digest) {
+  if (!digest.data) return NULL;
+  if (!digest_has_hashes(digest)) return missing_chunk();
   int64_t left = (int64_t)digest_payload_size(digest);
   for (size_t at = DIGEST_HEADER_SIZE; at < digest.size; at += HASH_SIZE, left -= CHUNK_SIZE) {
     bool found = false;
@@ -71,15 +75,30 @@ static Status *check_payload(Check *check, Bytes digest) {
     TRY(statement_step(check->chunk_size, &found));
     found = found && sqlite3_column_int64(check->chunk_size, 0) == min_i64(left, CHUNK_SIZE);
     sqlite3_reset(check->chunk_size);
-    if (!found) return status_new(STATUS_DATA_LOSS, "damaged: a chunk of its payload is missing");
+    if (!found) return missing_chunk();
   }
   return NULL;
+}
+
+static Status *check_payload(Check *check, const EntryRow *row, Bytes digest) {
+  bool kept = trace_kept(check->trace, row, digest) == PAYLOADS_FULL;
+  return kept ? check_contents(check, digest) : NULL;
+}
+
+static Status *check_gap(Check *check, sqlite3_stmt *statement) {
+  return trace_row(check->trace, TABLE_GAPS, sqlite3_column_int64(statement, 0), &(GapRow){0});
+}
+
+static Status *check_checkpoint(Check *check, sqlite3_stmt *statement) {
+  CheckpointRow row;
+  TRY(trace_row(check->trace, TABLE_CHECKPOINTS, sqlite3_column_int64(statement, 0), &row));
+  return status_wrap(check_contents(check, row.payload), "row %" PRId64 " of checkpoints", row.seq);
 }
 
 static Status *check_wire(Check *check, sqlite3_stmt *statement) {
   WireRow row;
   TRY(trace_row(check->trace, TABLE_WIRES, sqlite3_column_int64(statement, 0), &row));
-  return status_wrap(check_payload(check, row.payload), "row %" PRId64 " of wires", row.seq);
+  return status_wrap(check_payload(check, NULL, row.payload), "row %" PRId64 " of wires", row.seq);
 }
 
 static Status *check_entry(void *context, const EntryRow *row) {
@@ -90,8 +109,8 @@ static Status *check_entry(void *context, const EntryRow *row) {
   if (!status && row->response.data) status = row_response(row, NULL, &arena, &response);
   arena_release(&arena);
   if (status) return status;
-  status = check_payload(context, row->request_payload);
-  if (!status) status = check_payload(context, row->response_payload);
+  status = check_payload(context, row, row->request_payload);
+  if (!status) status = check_payload(context, row, row->response_payload);
   return status_wrap(status, "entry %" PRId64 " (%s)", row->id, row->kind);
 }
 
@@ -119,6 +138,11 @@ static Status *check_all(Check *check) {
   TraceVisitor visitor = {check_entry, check_call, report_damage, check};
   TRY(note(check, trace_scan(check->trace, &visitor)));
   TRY(check_each(check, "SELECT seq FROM wires", check_wire));
+  const int64_t *row_count = check->trace->info.row_count;
+  if (row_count[TABLE_GAPS]) TRY(check_each(check, "SELECT seq FROM gaps", check_gap));
+  if (row_count[TABLE_CHECKPOINTS]) {
+    TRY(check_each(check, "SELECT seq FROM checkpoints", check_checkpoint));
+  }
   TRY(note(check, database_integer(database, "SELECT count(*) FROM chunks", &check->chunk_count)));
   return check_each(check, "SELECT hash, size, rowid FROM chunks", check_chunk);
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/arithmetic.h"
+
 enum { SAMPLE_SIZE = 4 << 10, SAMPLE_STRIDE = 64 << 10 };
 
 void chunk_hash(Bytes chunk, uint8_t hash[HASH_SIZE]) {
@@ -62,4 +64,20 @@ uint64_t digest_payload_size(Bytes digest) {
   uint64_t size = 0;
   if (digest.size >= DIGEST_HEADER_SIZE) memcpy(&size, digest.data, sizeof size);
   return size;
+}
+
+bool digest_has_hashes(Bytes digest) {
+  return digest.size == digest_size(digest_payload_size(digest));
+}
+
+bool digest_matches(Bytes digest, Bytes payload) {
+  if (digest_payload_size(digest) != payload.size) return false;
+  if (!digest_has_hashes(digest)) return true;
+  const uint8_t *expected = digest.data + DIGEST_HEADER_SIZE;
+  for (size_t offset = 0; offset < payload.size; offset += CHUNK_SIZE, expected += HASH_SIZE) {
+    uint8_t hash[HASH_SIZE];
+    chunk_hash((Bytes){payload.data + offset, min_i64(payload.size - offset, CHUNK_SIZE)}, hash);
+    if (memcmp(hash, expected, HASH_SIZE) != 0) return false;
+  }
+  return true;
 }

@@ -36,3 +36,9 @@ size_t digest_size(uint64_t payload_size);
 
 // The size of the payload that `digest` describes; 0 if it is too short to say.
 uint64_t digest_payload_size(Bytes digest);
+
+// Whether `digest` has a hash for each chunk, and not just the size.
+bool digest_has_hashes(Bytes digest);
+
+// Whether `payload` has the size of `digest`, and its hashes if it has any.
+bool digest_matches(Bytes digest, Bytes payload);

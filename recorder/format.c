@@ -24,6 +24,12 @@ const char trace_schema[] =
     "CREATE TABLE wires (\n"
     "  seq INTEGER PRIMARY KEY, stream INTEGER, is_response INTEGER, time_ns INTEGER,\n"
     "  payload BLOB, checksum INTEGER);\n"
+    "CREATE TABLE gaps (\n"
+    "  seq INTEGER PRIMARY KEY, time_ns INTEGER, count INTEGER, reason TEXT, checksum INTEGER);\n"
+    "CREATE TABLE checkpoints (\n"
+    "  seq INTEGER PRIMARY KEY, launch INTEGER, handle INTEGER, is_output INTEGER,\n"
+    "  payload BLOB, checksum INTEGER);\n"
+    "CREATE INDEX checkpoints_by_launch ON checkpoints (launch);\n"
     "CREATE TABLE chunks (hash BLOB UNIQUE, size INTEGER, codec TEXT, data BLOB);\n";
 
 #define COLUMN(Row, field, type) \
@@ -66,10 +72,26 @@ static const Column wire_columns[] = {
     COLUMN(WireRow, payload, BLOB),
 };
 
+static const Column gap_columns[] = {
+    COLUMN(GapRow, seq, INTEGER),
+    COLUMN(GapRow, time_ns, INTEGER),
+    COLUMN(GapRow, count, INTEGER),
+    COLUMN(GapRow, reason, TEXT),
+};
+
+static const Column checkpoint_columns[] = {
+    COLUMN(CheckpointRow, seq, INTEGER),    COLUMN(CheckpointRow, launch, INTEGER),
+    COLUMN(CheckpointRow, handle, INTEGER), COLUMN(CheckpointRow, is_output, INTEGER),
+    COLUMN(CheckpointRow, payload, BLOB),
+};
+
 const Table trace_tables[TABLE_COUNT] = {
     [TABLE_ENTRIES] = {"entries", entry_columns, COUNT_OF(entry_columns)},
     [TABLE_CALLS] = {"calls", call_columns, COUNT_OF(call_columns)},
     [TABLE_WIRES] = {"wires", wire_columns, COUNT_OF(wire_columns)},
+    [TABLE_GAPS] = {"gaps", gap_columns, COUNT_OF(gap_columns), .optional = true},
+    [TABLE_CHECKPOINTS] = {"checkpoints", checkpoint_columns, COUNT_OF(checkpoint_columns),
+                           .optional = true},
 };
 
 static int64_t column_word(const Column *column, const void *row) {

@@ -73,6 +73,23 @@ typedef struct WireRow {
   Bytes payload;
 } WireRow;
 
+// Something that the recording could not follow. Gaps have a sequence of their own, from 1.
+typedef struct GapRow {
+  int64_t seq;
+  int64_t time_ns;  // Of the first time.
+  int64_t count;
+  const char *reason;
+} GapRow;
+
+// An input of a launch as it was before the launch, or an output. These too count from 1.
+typedef struct CheckpointRow {
+  int64_t seq;
+  int64_t launch;  // An id.
+  int64_t handle;
+  int64_t is_output;
+  Bytes payload;  // Of what a download would have given. NULL if it could not be read or kept.
+} CheckpointRow;
+
 typedef enum ColumnType { COLUMN_INTEGER, COLUMN_TEXT, COLUMN_BLOB } ColumnType;
 
 typedef struct Column {
@@ -86,9 +103,17 @@ typedef struct Table {
   const char *name;
   const Column *columns;
   int column_count;
+  bool optional;  // A trace may lack it.
 } Table;
 
-typedef enum TableId { TABLE_ENTRIES, TABLE_CALLS, TABLE_WIRES, TABLE_COUNT } TableId;
+typedef enum TableId {
+  TABLE_ENTRIES,
+  TABLE_CALLS,
+  TABLE_WIRES,
+  TABLE_GAPS,
+  TABLE_CHECKPOINTS,
+  TABLE_COUNT,
+} TableId;
 
 extern const Table trace_tables[TABLE_COUNT];
 

@@ -5,6 +5,7 @@ recorder = declare_dependency(
     'recorder',
     files(
       'batch.c',
+      'capture.c',
       'check.c',
       'chunk.c',
       'columns.c',

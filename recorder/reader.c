@@ -83,39 +83,48 @@ static Status *prepare_select(Trace *trace, const Table *table, const char *clau
   return database_prepare_built(trace->database, sql, select);
 }
 
-// Stores the value of `key` through `text` or `integer`, whichever is not NULL.
-static Status *read_meta(Trace *trace, sqlite3_stmt *find, const char *key, const char **text,
-                         int64_t *integer) {
+// A key of the meta table, and where its value goes.
+typedef struct MetaField {
+  const char *key;
+  const char **text;
+  int64_t *integer;  // If `text` is NULL.
+  bool optional;     // As every text is.
+} MetaField;
+
+static Status *read_meta(Trace *trace, sqlite3_stmt *find, MetaField field) {
+  const char *key = field.key;
   bool found = false;
   sqlite3_reset(find);
   sqlite3_bind_text(find, 1, key, -1, SQLITE_STATIC);
   TRY(statement_step(find, &found));
-  if (integer) {
-    if (!found) return status_new(STATUS_DATA_LOSS, "damaged: the meta table lacks \"%s\"", key);
-    *integer = sqlite3_column_int64(find, 0);
-    return NULL;
+  if (field.integer) {
+    if (found) *field.integer = sqlite3_column_int64(find, 0);
+    if (found || field.optional) return NULL;
+    return status_new(STATUS_DATA_LOSS, "damaged: the meta table lacks \"%s\"", key);
   }
   Bytes value = found ? statement_blob(find, 0) : NO_BYTES;
   char *copy = arena_try_alloc(&trace->arena, value.size + 1, 1);
   if (!copy) return status_out_of_memory();
-  *text = value.size ? memcpy(copy, value.data, value.size) : copy;
+  *field.text = value.size ? memcpy(copy, value.data, value.size) : copy;
   return NULL;
 }
 
 static Status *read_info(Trace *trace) {
   TraceInfo *info = &trace->info;
   int64_t complete = 0;
-  const struct {
-    const char *key;
-    const char **text;
-    int64_t *integer;
-  } fields[] = {
+  const MetaField fields[] = {
       {"complete", .integer = &complete},
       {"end_reason", &info->end_reason},
       {"tpurr_version", &info->tpurr_version},
       {"back_end", &info->back_end},
       {"device_kind", &info->device_kind},
       {"payloads", &info->payloads},
+      {"plugin", &info->plugin},
+      {"plugin_version", &info->plugin_version},
+      {"command", &info->command},
+      {"excerpt", &info->excerpt},
+      {"prelude_end", .integer = &info->prelude_end, .optional = true},
+      {"dropped_payloads", .integer = &info->dropped_payloads, .optional = true},
       {"job", &info->job},
       {"process_index", .integer = &info->process_index},
       {"process_count", .integer = &info->process_count},
@@ -124,10 +133,17 @@ static Status *read_info(Trace *trace) {
   sqlite3_stmt *find = NULL;
   TRY(database_prepare(trace->database, "SELECT value FROM meta WHERE key = ?", &find));
   for (size_t i = 0; i < COUNT_OF(fields); i++) {
-    TRY(read_meta(trace, find, fields[i].key, fields[i].text, fields[i].integer));
+    TRY(read_meta(trace, find, fields[i]));
+  }
+  for (size_t i = 0; i < KEPT_VARIABLE_COUNT; i++) {
+    char key[64];
+    snprintf(key, sizeof key, VARIABLE_PREFIX "%s", kept_variables[i]);
+    TRY(read_meta(trace, find, (MetaField){key, &info->variables[i]}));
   }
   for (TableId table = 0; table < TABLE_COUNT; table++) {
-    TRY(read_meta(trace, find, trace_tables[table].name, NULL, &info->row_count[table]));
+    const Table *kind = &trace_tables[table];
+    TRY(read_meta(trace, find,
+                  (MetaField){kind->name, NULL, &info->row_count[table], kind->optional}));
   }
   info->complete = complete == 1;
   return NULL;
@@ -142,8 +158,13 @@ static Status *load(Trace *trace, const char *path) {
   TRY(check_version(trace));
   TRY(read_info(trace));
   for (TableId table = 0; table < TABLE_COUNT; table++) {
+    if (trace_tables[table].optional && !trace->info.row_count[table]) continue;
     TRY(prepare_select(trace, &trace_tables[table], "ORDER BY seq", &trace->scan[table]));
     TRY(prepare_select(trace, &trace_tables[table], "WHERE seq = ?", &trace->find[table]));
+  }
+  if (trace->find[TABLE_CHECKPOINTS]) {
+    TRY(prepare_select(trace, &trace_tables[TABLE_CHECKPOINTS], "WHERE launch = ? ORDER BY seq",
+                       &trace->find_checkpoint));
   }
   return database_prepare(trace->database, "SELECT codec, data FROM chunks WHERE hash = ?",
                           &trace->find_chunk);
@@ -177,6 +198,7 @@ void trace_on_progress(Trace *trace, ProgressReport *report, void *context) {
 // What those who use a row may assume of it. A checksum is no proof, since anyone can compute it.
 static bool is_plausible(TableId table, const void *row) {
   if (table == TABLE_CALLS) return ((const CallRow *)row)->method;
+  if (table == TABLE_GAPS) return ((const GapRow *)row)->reason;
   if (table != TABLE_ENTRIES) return true;
   const EntryRow *entry = row;
   bool answered = entry->done_seq != NO_VALUE;
@@ -198,12 +220,48 @@ static Status *read_row(sqlite3_stmt *statement, TableId table, void *row) {
 Status *trace_row(Trace *trace, TableId table, int64_t seq, void *row) {
   sqlite3_stmt *find = trace->find[table];
   bool found = false;
-  sqlite3_reset(find);
-  sqlite3_bind_int64(find, 1, seq);
-  TRY(statement_step(find, &found));
+  if (find) {
+    sqlite3_reset(find);
+    sqlite3_bind_int64(find, 1, seq);
+    TRY(statement_step(find, &found));
+  }
   if (found) return read_row(find, table, row);
   return status_new(STATUS_DATA_LOSS, "damaged: row %" PRId64 " of %s is missing", seq,
                     trace_tables[table].name);
+}
+
+typedef struct Gathering {
+  sqlite3_stmt *find;
+  Arena *arena;
+  CheckpointRow *rows;
+  size_t count;
+} Gathering;
+
+static Status *gather_checkpoint(void *argument) {
+  Gathering *gathering = argument;
+  for (;;) {
+    bool found = false;
+    TRY(statement_step(gathering->find, &found));
+    if (!found) return NULL;
+    CheckpointRow row;
+    TRY(read_row(gathering->find, TABLE_CHECKPOINTS, &row));
+    Bytes *digest = &row.payload;
+    if (digest->data) digest->data = arena_copy(gathering->arena, digest->data, digest->size, 1);
+    ARENA_APPEND(gathering->arena, gathering->rows, gathering->count, row);
+  }
+}
+
+Status *trace_checkpoint(Trace *trace, int64_t id, Arena *arena, CheckpointRow **rows,
+                         size_t *count) {
+  Gathering gathering = {trace->find_checkpoint, arena};
+  if (gathering.find) {
+    sqlite3_reset(gathering.find);
+    sqlite3_bind_int64(gathering.find, 1, id);
+    TRY(arena_guard(arena, gather_checkpoint, &gathering));
+  }
+  *rows = gathering.rows;
+  *count = gathering.count;
+  return NULL;
 }
 
 Status *trace_was_closing(Trace *trace, const EntryRow *row, bool *closing) {
@@ -250,6 +308,7 @@ static Status *visit_call(sqlite3_stmt *statement, const TraceVisitor *visitor) 
 
 Status *trace_scan(Trace *trace, const TraceVisitor *visitor) {
   for (TableId table = 0; table < TABLE_COUNT; table++) {
+    if (!trace->scan[table]) continue;
     TRY(tolerate(visitor, check_row_count(trace, table)));
     sqlite3_reset(trace->scan[table]);
   }
@@ -273,12 +332,21 @@ Status *trace_scan(Trace *trace, const TraceVisitor *visitor) {
   return NULL;
 }
 
-bool trace_has_all_payloads(const Trace *trace) {
-  return strcmp(trace->info.payloads, "full") == 0;
+static bool has_full_payloads(const Trace *trace) {
+  return strcmp(trace->info.payloads, payload_mode_names[PAYLOADS_FULL]) == 0;
+}
+
+PayloadMode trace_kept(const Trace *trace, const EntryRow *row, Bytes digest) {
+  if (!digest.data) return PAYLOADS_FULL;
+  bool is_program = row && strcmp(row->kind, entry_table[ENTRY_COMPILE].name) == 0;
+  bool full = has_full_payloads(trace);
+  if (is_program || (full && !trace->info.dropped_payloads)) return PAYLOADS_FULL;
+  if (!digest_has_hashes(digest)) return PAYLOADS_NONE;
+  return full ? PAYLOADS_FULL : PAYLOADS_HASH;
 }
 
 static Status *missing_contents(const Trace *trace) {
-  if (trace_has_all_payloads(trace)) {
+  if (has_full_payloads(trace)) {
     return status_new(STATUS_DATA_LOSS, "damaged: a chunk of its payload is missing");
   }
   return status_new(STATUS_FAILED_PRECONDITION,
@@ -287,7 +355,10 @@ static Status *missing_contents(const Trace *trace) {
 }
 
 Status *trace_check_digest(const Trace *trace, Bytes digest) {
-  return digest.size == digest_size(digest_payload_size(digest)) ? NULL : missing_contents(trace);
+  if (digest_has_hashes(digest)) return NULL;
+  if (!has_full_payloads(trace) || !trace->info.dropped_payloads) return missing_contents(trace);
+  return status_new(STATUS_FAILED_PRECONDITION,
+                    "its contents were dropped, or could not be read, during the recording");
 }
 
 Status *trace_read_chunk(Trace *trace, const uint8_t *hash, uint8_t *target, size_t size) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "driver/driver.h"
+#include "recorder/capture.h"
 #include "recorder/format.h"
 
 typedef struct Trace Trace;
@@ -17,6 +18,15 @@ typedef struct TraceInfo {
   const char *back_end;
   const char *device_kind;
   const char *payloads;
+  const char *plugin;  // The library that the tap recorded.
+  const char *plugin_version;
+  const char *command;
+  const char *variables[KEPT_VARIABLE_COUNT];  // The values of kept_variables.
+  // Of a window or a flight recorder's trace: in words, which part of the job it holds.
+  const char *excerpt;
+  // Rows up to this seq are synthetic: they recreate what was live, and their times mean nothing.
+  int64_t prelude_end;
+  int64_t dropped_payloads;  // Contents that should have been kept, and are marked as missing.
   const char *job;
   int64_t process_index;
   int64_t process_count;
@@ -49,11 +59,22 @@ typedef struct TraceVisitor {
 // Visits the entries and calls in the order of their seq, until a visit fails.
 MUST_USE Status *trace_scan(Trace *trace, const TraceVisitor *visitor);
 
-// Fills in the EntryRow, CallRow or WireRow that has `seq`, valid until the table's next look-up.
+// Fills in the table's row that has `seq`, valid until the table's next look-up. The gaps are the
+// GapRows from 1 to row_count[TABLE_GAPS].
 MUST_USE Status *trace_row(Trace *trace, TableId table, int64_t seq, void *row);
 
 // Whether the entry's client had begun to close by the time that the entry was answered.
 MUST_USE Status *trace_was_closing(Trace *trace, const EntryRow *row, bool *closing);
+
+// The CheckpointRows of the launch that has `id`, in `arena`: its inputs in order, then its
+// outputs. There are none unless it is a checkpoint. trace_payload() gives their contents.
+MUST_USE Status *trace_checkpoint(Trace *trace, int64_t id, Arena *arena, CheckpointRow **rows,
+                                  size_t *count);
+
+// What the trace has of the payload whose `digest` is one of the row's: its contents (also if there
+// is no digest), its size and hashes (see digest_matches), or its size alone. Without contents,
+// decode the message with a NULL trace, which leaves the payload empty. For a wire, `row` is NULL.
+PayloadMode trace_kept(const Trace *trace, const EntryRow *row, Bytes digest);
 
 // The contents of the payload that `digest` describes, in `arena`.
 MUST_USE Status *trace_payload(Trace *trace, Bytes digest, Arena *arena, Bytes *payload);

@@ -7,7 +7,8 @@
 struct Trace {
   sqlite3 *database;  // Owns the statements.
   sqlite3_stmt *scan[TABLE_COUNT];
-  sqlite3_stmt *find[TABLE_COUNT];
+  sqlite3_stmt *find[TABLE_COUNT];  // Both are NULL for an optional table without rows.
+  sqlite3_stmt *find_checkpoint;
   sqlite3_stmt *find_chunk;
   TraceInfo info;
   Arena arena;
@@ -24,6 +25,3 @@ MUST_USE Status *trace_read_chunk(Trace *trace, const uint8_t *hash, uint8_t *ta
 
 // Fails unless `digest` has a hash for each chunk.
 MUST_USE Status *trace_check_digest(const Trace *trace, Bytes digest);
-
-// Whether the trace is meant to hold the contents of every payload.
-bool trace_has_all_payloads(const Trace *trace);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/status.h"
+#include "recorder/capture.h"
 #include "recorder/chunk.h"
 #include "recorder/format.h"
 
@@ -16,6 +17,7 @@ typedef struct TraceOptions {
   const char *job;       // What the traces of one job share. NULL makes up a name.
   int process_index;
   int process_count;  // 0 means 1.
+  CaptureOptions capture;
 } TraceOptions;
 
 // Creates an empty, incomplete trace whose time 0 is `start_wall`, and keeps no reference to

@@ -49,7 +49,7 @@ static bool is_inherited(const Writer *writer) {
   return writer->fork_count != fork_count;
 }
 
-static bool is_recording(Writer *writer) {
+bool writer_is_recording(Writer *writer) {
   return !is_inherited(writer) && !atomic_load_explicit(&writer->stopped, memory_order_relaxed);
 }
 
@@ -58,8 +58,7 @@ static void stop(Writer *writer) {
   queue_close(&writer->queue);
 }
 
-// Consumes `fault`, which may be success.
-static void stop_on_fault(Writer *writer, Status *fault) {
+void writer_fail(Writer *writer, Status *fault) {
   if (!fault) return;
   Status *none = NULL;
   if (atomic_compare_exchange_strong(&writer->fault, &none, fault)) {
@@ -83,9 +82,9 @@ static Status *drain(Writer *writer) {
 
 static void *run_thread(void *argument) {
   Writer *writer = argument;
-  stop_on_fault(writer, drain(writer));
+  writer_fail(writer, drain(writer));
   joiner_destroy(writer->joiner);
-  stop_on_fault(writer, store_close(writer->store, atomic_load(&writer->fault)));
+  writer_fail(writer, store_close(writer->store, atomic_load(&writer->fault)));
   return NULL;
 }
 
@@ -183,20 +182,20 @@ static Status *encode(Arena *arena, const ProtobufCMessage *message, Bytes wire,
 }
 
 void writer_call(Writer *writer, const Call *call, int64_t start, const Status *result) {
-  if (!is_recording(writer)) return;
+  if (!writer_is_recording(writer)) return;
   Arena arena = {0};
   Returned returned = {method_table[call->method].name, NO_VALUE, start, result};
   Status *status = encode(&arena, call->request, call->request_wire, &returned.request);
   if (!status && !result) {
     status = encode(&arena, call->response, call->response_wire, &returned.response);
   }
-  stop_on_fault(writer, status ? status : put_call(writer, &returned));
+  writer_fail(writer, status ? status : put_call(writer, &returned));
   arena_release(&arena);
 }
 
 static void put_stream_call(Writer *writer, const char *method, uint32_t stream, int64_t start) {
-  if (!is_recording(writer)) return;
-  stop_on_fault(writer, put_call(writer, &(Returned){method, stream, start}));
+  if (!writer_is_recording(writer)) return;
+  writer_fail(writer, put_call(writer, &(Returned){method, stream, start}));
 }
 
 uint32_t writer_open_stream(Writer *writer, int64_t start) {
@@ -210,16 +209,16 @@ void writer_close_stream(Writer *writer, uint32_t stream, int64_t start) {
 }
 
 void writer_mark(Writer *writer, const char *mark) {
-  if (!is_recording(writer)) return;
-  stop_on_fault(writer, put_call(writer, &(Returned){mark, NO_VALUE, clock_now()}));
+  if (!writer_is_recording(writer)) return;
+  writer_fail(writer, put_call(writer, &(Returned){mark, NO_VALUE, clock_now()}));
 }
 
 void writer_request(Writer *writer, uint32_t stream, const StreamRequest *request, Bytes wire) {
-  if (!is_recording(writer)) return;
-  stop_on_fault(writer, batch_put_request(&writer->queue, writer->start, stream, request, wire));
+  if (!writer_is_recording(writer)) return;
+  writer_fail(writer, batch_put_request(&writer->queue, writer->start, stream, request, wire));
 }
 
 void writer_response(Writer *writer, uint32_t stream, const StreamResponse *response, Bytes wire) {
-  if (!is_recording(writer)) return;
-  stop_on_fault(writer, batch_put_response(&writer->queue, writer->start, stream, response, wire));
+  if (!writer_is_recording(writer)) return;
+  writer_fail(writer, batch_put_response(&writer->queue, writer->start, stream, response, wire));
 }
