@@ -3,8 +3,13 @@
 
 #include <string.h>
 
+#include "api/outline.h"
 #include "driver/grpc/client.h"
 #include "simulator/device/simulator.h"
+
+static Status *open_plugin(const Uri *uri, Driver **driver) {
+  return host_open(uri, outline_read_program, driver);
+}
 
 static const struct {
   const char *name;
@@ -12,6 +17,7 @@ static const struct {
 } schemes[] = {
     {"sim", simulator_open},
     {"grpc", remote_driver_open},
+    {"pjrt", open_plugin},
 };
 
 static Status *open_parsed(const Uri *uri, Driver **driver) {
@@ -20,8 +26,8 @@ static Status *open_parsed(const Uri *uri, Driver **driver) {
       return schemes[i].open(uri, driver);
     }
   }
-  return status_new(STATUS_INVALID_ARGUMENT, "unknown scheme \"%s\"; use sim:// or grpc://",
-                    uri->scheme);
+  return status_new(STATUS_INVALID_ARGUMENT,
+                    "unknown scheme \"%s\"; use sim://, grpc:// or pjrt://", uri->scheme);
 }
 
 Status *driver_open(const char *uri, Driver **driver) {

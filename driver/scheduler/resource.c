@@ -41,6 +41,7 @@ static Resource *look_up(Ticket *ticket, Role role, unsigned kinds, int64_t hand
                                    handle, kind_name(resource->kind), kind_name(kinds)));
     return NULL;
   }
+  if (role == ROLE_WRITE) resource->writer = ticket->ids.first;
   if (role == ROLE_READ || (role != ROLE_FREE && !resource->created)) {
     ticket_inherit(ticket, status_retain(resource->failure));
   }
@@ -197,8 +198,7 @@ void resources_resolve(Ticket *ticket) {
   ticket_fail(ticket, arena_guard(&ticket->task.arena, resolve, ticket));
 }
 
-static void settle(Object *object, Status *cause) {
-  Resource *resource = (Resource *)object;
+static void settle(Resource *resource, Status *cause) {
   status_free(resource->failure);
   resource->failure = status_retain(cause);
 }
@@ -206,11 +206,13 @@ static void settle(Object *object, Status *cause) {
 void resources_settle(const Ticket *ticket, Status *cause) {
   const Task *task = &ticket->task;
   for (size_t i = 0; i < task->creates.count; i++) {
-    settle(task->creates.at[i], cause);
-    ((Resource *)task->creates.at[i])->created = !cause;
+    Resource *resource = (Resource *)task->creates.at[i];
+    if (cause || !resource->created) settle(resource, cause);
+    resource->created = !cause;
   }
   for (size_t i = 0; i < task->writes.count; i++) {
-    if (((Resource *)task->writes.at[i])->created) settle(task->writes.at[i], cause);
+    Resource *resource = (Resource *)task->writes.at[i];
+    if (resource->created && resource->writer == ticket->ids.first) settle(resource, cause);
   }
 }
 

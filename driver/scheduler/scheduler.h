@@ -5,6 +5,7 @@
 //   - the entries in its wait_for_id;
 //   - the entries that create its handles, which may not have arrived yet.
 // The executes of a replicated program then also wait for each other, and start together.
+// A back end that keeps order itself can waive the first and the last wait: see task_release().
 //
 // A failure passes to the entries that wait for the failed one or use what it should have created,
 // and to those that read a buffer it should have written, until something else writes that buffer.
@@ -82,6 +83,17 @@ MUST_USE Status *scheduler_create(Backend *backend, int64_t patience, Driver **d
 
 // Answers a task for which run() returned false. May go on to run the tasks that waited for it.
 void task_finish(Task *task);
+
+// Has run() called again, on this thread, for a task for which it returned false and did nothing.
+void task_resume(Task *task);
+
+// Lets the next entry of the task's stream and the users of its handles start before it is done;
+// those that name it in wait_for_id still wait. The back end has set its objects' values, and must
+// itself order those entries after it and fail them if it fails. Only run() may call this.
+void task_release(Task *task);
+
+// The core of an execute.
+int task_core(const Task *task);
 
 // Hands `transfer` to the client of a launch and blocks until it replies, so it must not be called
 // from within run(). The reply's data, which must have `reply_size` bytes, is copied to `reply`.

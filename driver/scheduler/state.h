@@ -17,7 +17,9 @@ typedef struct Resource {
   Object object;
   ObjectKind kind;
   atomic_int references;  // One for the handle, and one for each ticket or resource that uses it.
-  bool created;           // False until its entry has succeeded.
+  bool created;           // False until its entry has succeeded or been released.
+  bool released;          // Its users need not wait for its entry to finish.
+  int64_t writer;         // The latest entry to write it, which alone decides `failure`; or 0.
   Status *failure;        // Why it was not created, or why its contents are unknown.
   int64_t replica_count;  // Of a program.
   struct Resource *program;  // Of a loaded program.
@@ -48,7 +50,7 @@ typedef struct Client {
 typedef struct Queue {
   Stream stream;
   Listener listener;
-  Ticket *first;  // Parked or running. The others have not been looked at.
+  Ticket *first;  // Parked, or running and not released. The others have not been looked at.
   Ticket *last;
   size_t unanswered;
 } Queue;
@@ -73,9 +75,10 @@ struct Ticket {
   int replica;        // Of a resolved execute that must find its gang; else -1.
   Ticket *exchange;   // Of a launch: the host exchange that its next transfer will answer.
 
-  Ticket *behind;      // On its queue.
-  Ticket *next_ready;  // In a ReadyList.
-  Ticket *prev;        // In its client's `parked` or `running`.
+  Ticket *behind;            // On its queue.
+  Ticket *next_ready;        // In a ReadyList.
+  struct ReadyList *runner;  // The list that it was last run from.
+  Ticket *prev;              // In its client's `parked` or `running`.
   Ticket *next;
 };
 

@@ -38,6 +38,10 @@ static bool is_past(Ticket *ticket, Role role, int64_t id) {
     if (role == ROLE_WAIT) ticket_inherit(ticket, client_cause(client, id));
     return true;
   }
+  if (role != ROLE_WAIT && role != ROLE_LAUNCH) {
+    const Resource *resource = map_get_id(&client->resources, id);
+    if (resource && resource->released) return true;
+  }
   if (id_client(id) != client->id || id_counter(id) == 0) {
     ticket_fail(ticket, status_new(STATUS_NOT_FOUND,
                                    "unknown %s %" PRId64 ": client %" PRIu32 " has no such id",
@@ -106,6 +110,13 @@ void tickets_wake(Client *client, ReadyList *ready) {
   }
 }
 
+static void leave_queue(const Ticket *ticket, ReadyList *ready) {
+  Queue *queue = ticket->queue;
+  if (queue->first != ticket) return;
+  queue->first = ticket->behind;
+  if (queue->first) ticket_begin(queue->first, ready);
+}
+
 // Lets the entries after the ticket go ahead.
 static void retire(Ticket *ticket, Status *cause, ReadyList *ready) {
   Queue *queue = ticket->queue;
@@ -121,10 +132,7 @@ static void retire(Ticket *ticket, Status *cause, ReadyList *ready) {
     client->ticket_count--;
     client_retire(client);
   }
-  if (queue->first == ticket) {
-    queue->first = ticket->behind;
-    if (queue->first) ticket_begin(queue->first, ready);
-  }
+  leave_queue(ticket, ready);
   if (--queue->unanswered == 0) pthread_cond_broadcast(&ticket_scheduler(ticket)->changed);
 }
 
@@ -173,6 +181,7 @@ void tickets_run(ReadyList *ready) {
   while (ready->first) {
     Ticket *ticket = ready->first;
     ready->first = ticket->next_ready;
+    ticket->runner = ready;
     Backend *backend = ticket_scheduler(ticket)->backend;
     if (!needs_backend(&ticket->task) || backend->vtable->run(backend, &ticket->task)) {
       ticket_finish(ticket, ready);
@@ -184,4 +193,30 @@ void task_finish(Task *task) {
   ReadyList ready = {0};
   ticket_finish((Ticket *)task, &ready);
   tickets_run(&ready);
+}
+
+void task_resume(Task *task) {
+  Ticket *ticket = (Ticket *)task;
+  ticket->next_ready = NULL;
+  tickets_run(&(ReadyList){ticket, ticket});
+}
+
+void task_release(Task *task) {
+  Ticket *leader = (Ticket *)task;
+  Scheduler *scheduler = ticket_scheduler(leader);
+  pthread_mutex_lock(&scheduler->mutex);
+  for (int i = 0; i == 0 || i < task->replica_count; i++) {
+    const Ticket *member = i == 0 ? leader : (Ticket *)task->replicas[i];
+    resources_settle(member, NULL);
+    for (size_t j = 0; j < member->task.creates.count; j++) {
+      ((Resource *)member->task.creates.at[j])->released = true;
+    }
+    leave_queue(member, leader->runner);
+  }
+  tickets_wake(leader->client, leader->runner);
+  pthread_mutex_unlock(&scheduler->mutex);
+}
+
+int task_core(const Task *task) {
+  return ((const Ticket *)task)->program->object.core;
 }

@@ -1,0 +1,100 @@
+// Upload, download and copy entries.
+#include "driver/pjrt/host/buffer.h"
+#include "driver/strided.h"
+
+static Status *check_size(const Array *array, size_t size) {
+  size_t own = shape_bytes(array->shape);
+  if (size == own) return NULL;
+  return status_new(STATUS_INVALID_ARGUMENT, "wrong size: %zu bytes do not fill %s, which has %zu",
+                    size, SHAPE_TEXT(array->shape), own);
+}
+
+// Takes `buffer`. The entry lasts until the device has the data.
+static Status *deliver(Job *job, Array *array, PJRT_Buffer *buffer, bool permuted) {
+  Status *status = host_buffer_watch(job, buffer);
+  return status_first(status, host_array_assign(job->host, array, buffer, permuted));
+}
+
+Status *host_upload(Job *job) {
+  Array *array = job->task->writes.at[0]->value;
+  ProtobufCBinaryData data = job->task->entry->transfer_to->data;
+  TRY(check_size(array, data.len));
+  PJRT_Buffer *buffer;
+  TRY(host_buffer_from_loan(job, array, data.data, &buffer));
+  return deliver(job, array, buffer, false);
+}
+
+// The shape is the buffer's own, which for an untyped array is the last one that it took.
+static Status *borrow_source(Job *job, PJRT_Buffer **buffer, Shape *shape, bool *permuted) {
+  Array *array = job->task->reads.at[0]->value;
+  TRY(host_array_borrow(job, array, buffer, permuted));
+  *shape = array->shape;
+  return array->typed ? NULL : host_buffer_shape(job->host->api, *buffer, shape);
+}
+
+typedef struct Download {
+  Shape shape;
+  const int64_t *wire_strides;
+  void *row_major;
+  void *wire;  // The same memory, unless there are strides.
+} Download;
+
+// A plugin may extend the sign of a small element through its byte.
+static void clear_spare_bits(ElementType type, uint8_t *data, size_t size) {
+  int bits = type_table[type].bits;
+  for (size_t i = 0; bits < 8 && type != TYPE_PRED && i < size; i++) {
+    data[i] &= (1 << bits) - 1;
+  }
+}
+
+static void put_in_wire_form(Job *job) {
+  const Download *download = job->conclusion;
+  Shape shape = download->shape;
+  clear_spare_bits(shape.type, download->row_major, shape_bytes(shape));
+  if (download->wire == download->row_major) return;
+  int64_t strides[SHAPE_MAX_RANK];
+  shape_row_major_strides(shape, strides);
+  for (int i = 0; i < shape.rank; i++) {
+    strides[i] *= (int64_t)type_bytes(shape.type);
+  }
+  strided_copy(shape.rank, shape.dims, type_bytes(shape.type), 1, download->wire,
+               download->wire_strides, download->row_major, strides);
+}
+
+Status *host_download(Job *job) {
+  Task *task = job->task;
+  const Array *array = task->reads.at[0]->value;
+  Download *download = job->conclusion = ARENA_NEW(job->arena, Download);
+  PJRT_Buffer *buffer;
+  TRY(borrow_source(job, &buffer, &download->shape, &(bool){false}));
+  TRY(host_buffer_read(job, buffer, download->shape, &download->row_major));
+  size_t size = shape_bytes(download->shape);
+  download->wire_strides = array->wire_strides;
+  download->wire =
+      array->wire_strides && size > 0 ? ARENA_ARRAY(job->arena, char, size) : download->row_major;
+  job->conclude = put_in_wire_form;
+  task->response.response_case = STREAM_RESPONSE__ENTRY__RESPONSE_TRANSFER_FROM;
+  task->response.transfer_from =
+      message_new(job->arena, &transfer_from_device_response__descriptor);
+  task->response.transfer_from->data = (ProtobufCBinaryData){size, download->wire};
+  return NULL;
+}
+
+// A plugin's copy keeps the shape, so a copy between two shapes goes through the host.
+Status *host_copy(Job *job) {
+  Array *target = job->task->writes.at[0]->value;
+  PJRT_Buffer_CopyToMemory_Args args = {.dst_memory = host_memory_of(job->host, target)};
+  Shape shape;
+  bool permuted;
+  TRY(borrow_source(job, &args.buffer, &shape, &permuted));
+  TRY(check_size(target, shape_bytes(shape)));
+  if (shape_bytes(shape) > 0 && host_array_fits(target, shape)) {
+    TRY(PJRT_CALL(job->host->api, Buffer_CopyToMemory, &args));
+    return deliver(job, target, args.dst_buffer, permuted);
+  }
+  void *data;
+  PJRT_Buffer *buffer;
+  TRY(host_buffer_read_now(job, args.buffer, shape, &data));
+  TRY(host_buffer_from_copy(job->host, args.dst_memory, &(Port){target->shape}, data, &buffer));
+  return deliver(job, target, buffer, false);
+}
