@@ -65,7 +65,7 @@ static const Target targets[] = {
     {"ProductOfElementaryHouseholderReflectors", OP_HOUSEHOLDER_PRODUCT},
     {"Qr", OP_QR},
     {"TopK", OP_TOP_K, configure_top_k},
-    // Hints on sharding, layout and placement.
+    // Hints to the compiler: on sharding, layout, placement and dead code.
     {"InspectSharding", OP_IDENTITY},
     {"LayoutConstraint", OP_IDENTITY},
     {"MoveToDevice", OP_IDENTITY},
@@ -74,6 +74,7 @@ static const Target targets[] = {
     {"SPMDShardToFullShape", OP_IDENTITY},
     {"Sharding", OP_IDENTITY},
     {"annotate_device_placement", OP_IDENTITY},
+    {"dce_sink", OP_IDENTITY},
     {"xla.sdy.FuncResultSharding", OP_IDENTITY},
     {"xla.sdy.GlobalToLocalShape", OP_IDENTITY},
     {"xla.sdy.LocalToGlobalShape", OP_IDENTITY},
