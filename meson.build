@@ -50,6 +50,7 @@ subdir('driver')
 subdir('recorder')
 subdir('simulator')
 subdir('replay')
+subdir('replay/report')
 subdir('api')
 subdir('cli')
 
@@ -57,7 +58,7 @@ subdir('cli')
 tpurr = executable(
   'tpurr',
   cli_sources,
-  dependencies: [api, jansson, popt],
+  dependencies: [api, report, popt],
 )
 
 subdir('tests')

@@ -1,7 +1,6 @@
-// Progress lines, JSON and units for the verbs that read traces.
+// Progress lines and printing for the verbs that read traces.
 #include "cli/report.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -52,19 +51,6 @@ ExitStatus exit_for_trace(Status *status) {
   return damaged ? EXIT_FINDING : exit_status;
 }
 
-json_t *json_text(const char *text) {
-  if (!text) return json_null();
-  json_t *value = json_string(text);
-  char *copy = value ? NULL : strdup(text);
-  if (!copy) return value;
-  for (char *c = copy; *c; c++) {
-    if (!isascii(*c)) *c = '?';
-  }
-  value = json_string(copy);
-  free(copy);
-  return value;
-}
-
 void print_json(json_t *value) {
   json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
   putchar('\n');
@@ -72,29 +58,5 @@ void print_json(json_t *value) {
 }
 
 void print_text(const char *text) {
-  for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-    putchar(iscntrl(*c) ? '?' : *c);
-  }
-}
-
-// `units` ends with NULL, and each is `step` times the one before.
-static const char *format_quantity(double value, double step, const char *const *units,
-                                   char *text) {
-  const char *const *unit = units;
-  for (; value >= step && unit[1]; unit++) {
-    value /= step;
-  }
-  int decimals = unit == units || value >= 100 ? 0 : value >= 10 ? 1 : 2;
-  snprintf(text, QUANTITY_TEXT_SIZE, "%.*f %s", decimals, value, *unit);
-  return text;
-}
-
-const char *format_duration(double nanoseconds, char text[QUANTITY_TEXT_SIZE]) {
-  static const char *const units[] = {"ns", "us", "ms", "s", NULL};
-  return format_quantity(nanoseconds, 1000, units, text);
-}
-
-const char *format_size(double bytes, char text[QUANTITY_TEXT_SIZE]) {
-  static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", NULL};
-  return format_quantity(bytes, 1024, units, text);
+  text_write_plain(stdout, text);
 }

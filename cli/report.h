@@ -6,6 +6,7 @@
 #include "cli/verb.h"
 #include "recorder/folder.h"
 #include "recorder/reader.h"
+#include "replay/report/text.h"
 
 // Opens a trace whose passes show progress, labelled with `path`, if stderr is a terminal.
 MUST_USE Status *open_with_progress(const char *path, Trace **trace);
@@ -21,19 +22,8 @@ MUST_USE Status *visit_traces(TracePaths traces, TraceVisit *visit, void *contex
 // Prints and frees `status`. A damaged trace is a finding, and any other failure is bad input.
 ExitStatus exit_for_trace(Status *status);
 
-// A JSON string of any bytes. Where they are not UTF-8, those beyond ASCII become '?'.
-json_t *json_text(const char *text);
-
 // Prints and frees `value`.
 void print_json(json_t *value);
 
-// Prints text from a trace, with control characters as '?' so that it cannot drive the terminal.
+// Prints text from a trace, as text_write_plain() does.
 void print_text(const char *text);
-
-enum { QUANTITY_TEXT_SIZE = 32 };
-
-// "1.25 ms" and "3.5 MiB". The text lives to the end of the enclosing block.
-#define DURATION_TEXT(nanoseconds) format_duration(nanoseconds, (char[QUANTITY_TEXT_SIZE]){0})
-#define SIZE_TEXT(bytes) format_size(bytes, (char[QUANTITY_TEXT_SIZE]){0})
-const char *format_duration(double nanoseconds, char text[QUANTITY_TEXT_SIZE]);
-const char *format_size(double bytes, char text[QUANTITY_TEXT_SIZE]);

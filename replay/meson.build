@@ -9,6 +9,7 @@ replay = declare_dependency(
       'service_time.c',
       'summary.c',
       'tolerance.c',
+      'verdicts.c',
       'verifier.c',
     ),
     dependencies: replay_dependencies,

@@ -1,0 +1,23 @@
+# The page's template becomes a string literal. Editing it reconfigures the build.
+page = import('fs').read('page.html')
+page = page.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
+configure_file(output: 'page_template.h', configuration: {'PAGE_TEMPLATE': '"' + page + '"'})
+
+report = declare_dependency(
+  link_with: static_library(
+    'report',
+    files(
+      'chart.c',
+      'comparison.c',
+      'comparison_json.c',
+      'document.c',
+      'markdown.c',
+      'page.c',
+      'terminal.c',
+      'text.c',
+    ),
+    dependencies: [replay, jansson],
+    kwargs: internal,
+  ),
+  dependencies: [replay, jansson],
+)
