@@ -7,6 +7,11 @@ suites = {
   'driver': {'tests': driver, 'labels': 'threaded'},
   'driver/grpc': {'tests': api, 'labels': 'threaded'},
   'driver/pjrt': {'tests': api, 'labels': 'threaded'},
+  'driver/pjrt/host': {
+    'tests': api,
+    'labels': 'threaded',
+    'shares': files('driver/pjrt/host.c', 'driver/pjrt/programs.c'),
+  },
   'recorder': {'tests': api, 'labels': 'threaded'},
   'replay': {'tests': api, 'labels': 'threaded'},
   'api': {'tests': api, 'labels': 'threaded'},
@@ -27,6 +32,18 @@ support = static_library(
   kwargs: internal,
 )
 
+mock_plugin = shared_module(
+  'mock_plugin',
+  'driver/pjrt/host/mock/plugin.c',
+  include_directories: root,
+  build_by_default: false,
+)
+plain_library = shared_module(
+  'plain_library',
+  'driver/pjrt/host/mock/plain.c',
+  build_by_default: false,
+)
+
 foreach folder, suite : suites
   sources = run_command('sh', '-c', 'ls "$0"/*.c 2>/dev/null; true', folder, check: true).stdout().split()
   if sources.length() == 0
@@ -37,15 +54,17 @@ foreach folder, suite : suites
     name,
     executable(
       name,
-      sources + files('support/sanitizers.c'),
+      sources + suite.get('shares', []) + files('support/sanitizers.c'),
       link_with: support,
       dependencies: [suite['tests'], criterion, jansson],
       build_by_default: false,
     ),
-    depends: [tpurr, libtpurr],
+    depends: [tpurr, libtpurr, mock_plugin, plain_library],
     env: {
       'TPURR': tpurr.full_path(),
       'TPURR_LIBRARY': libtpurr.full_path(),
+      'TPURR_MOCK_PLUGIN': mock_plugin.full_path(),
+      'TPURR_PLAIN_LIBRARY': plain_library.full_path(),
       'TPURR_SOURCE': meson.project_source_root(),
     },
     suite: suite.get('labels', []),

@@ -1,4 +1,5 @@
 // Upload, download and copy entries.
+#include "driver/pjrt/buffer_type.h"
 #include "driver/pjrt/host/buffer.h"
 #include "driver/strided.h"
 
@@ -38,14 +39,6 @@ typedef struct Download {
   void *row_major;
   void *wire;  // The same memory, unless there are strides.
 } Download;
-
-// A plugin may extend the sign of a small element through its byte.
-static void clear_spare_bits(ElementType type, uint8_t *data, size_t size) {
-  int bits = type_table[type].bits;
-  for (size_t i = 0; bits < 8 && type != TYPE_PRED && i < size; i++) {
-    data[i] &= (1 << bits) - 1;
-  }
-}
 
 static void put_in_wire_form(Job *job) {
   const Download *download = job->conclusion;
