@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-Host host;
+TestHost host;
 
 const int64_t matrix_dims[2] = {2, 3};
 const float one_to_six[COUNT] = {1, 2, 3, 4, 5, 6};

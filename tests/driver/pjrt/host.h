@@ -10,14 +10,14 @@
 
 enum { HOST_DEVICE_COUNT = 8, HOST_SLOT_COUNT = sizeof(PJRT_Api) / sizeof(void *) };
 
-typedef struct Host {
+typedef struct TestHost {
   const PJRT_Api *api;
   PJRT_Client *client;
   PJRT_Device *const *devices;
   atomic_bool called[HOST_SLOT_COUNT];  // By position in the table.
-} Host;
+} TestHost;
 
-extern Host host;
+extern TestHost host;
 
 // Loads $TPURR_LIBRARY and creates a client of sim://v5e-8; and destroys that client.
 void host_start(void);
