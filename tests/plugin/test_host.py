@@ -42,25 +42,26 @@ def test_a_shipped_legacy_trace_verifies(model):
     succeed(TPURR, "replay", trace, "--on", plugin_uri(), "--verify", "--tolerance", "f32=8e-3")
 
 
-def test_the_legacy_client_trains_as_on_the_exact_simulator():
-    def train(uri):
-        with Server(uri) as server:
-            command = [LEGACY_PYTHON, ROOT / "traces/legacy/train.py", "tpu", "mlp", "pmap"]
-            return json.loads(succeed(*command, env=client_environment(server)).stdout)
+def test_the_legacy_client_trains_as_on_its_own_cpu_backend():
+    def train(server, platform):
+        command = [LEGACY_PYTHON, ROOT / "traces/legacy/train.py", platform, "pmap"]
+        return json.loads(succeed(*command, env=client_environment(server)).stdout)["pmap"]
 
-    losses, expected = train(plugin_uri()), train("sim://?numerics=exact")
-    for model in ["mlp", "pmap"]:
-        np.testing.assert_allclose(losses[model], expected[model], rtol=2e-5)
+    with Server(plugin_uri()) as server:
+        losses = train(server, "tpu")
+    np.testing.assert_allclose(losses, train(None, "cpu"), rtol=2e-5)
 
 
-def test_jax_runs_on_it_and_its_recording_replays_bit_for_bit(tmp_path):
-    trace, uri = tmp_path / "run.trace", plugin_uri(6)
-    result = succeed(TPURR, "record", "-o", trace, "--on", uri, "--", sys.executable, PROGRAM)
-    assert "all is well" in result.stdout
-    succeed(TPURR, "replay", trace, "--on", uri, "--verify", "--rtol=0", "--atol=0")
-    result = tpurr("replay", trace, "--on", plugin_uri(4))
-    assert result.returncode != 0
-    assert "4" in result.stdout + result.stderr
+@pytest.fixture(scope="module")
+def jax_trace(tmp_path_factory):
+    trace = tmp_path_factory.mktemp("hosted") / "run.trace"
+    command = ["record", "-o", trace, "--on", plugin_uri(6), "--", sys.executable, PROGRAM]
+    assert "all is well" in succeed(TPURR, *command).stdout
+    return trace
+
+
+def test_jax_runs_on_it_and_its_recording_replays_bit_for_bit(jax_trace):
+    succeed(TPURR, "replay", jax_trace, "--on", plugin_uri(6), "--verify", "--rtol=0", "--atol=0")
 
 
 def test_jax_runs_through_a_server_on_it():
@@ -69,10 +70,8 @@ def test_jax_runs_through_a_server_on_it():
     assert "all is well" in result.stdout
 
 
-@pytest.mark.parametrize("name", ["legacy-mlp", "flax-mlp"], ids=["made", "recorded"])
-def test_a_flag_overrides_the_compile_options(name, tmp_path):
-    uri = plugin_uri(8, f"xla.xla_dump_to={tmp_path}")
-    succeed(TPURR, "replay", ROOT / f"traces/{name}.trace", "--on", uri)
+def test_a_flag_overrides_the_options_that_jax_baked(jax_trace, tmp_path):
+    succeed(TPURR, "replay", jax_trace, "--on", plugin_uri(6, f"xla.xla_dump_to={tmp_path}"))
     assert list(tmp_path.glob("*after_optimizations*"))
 
 

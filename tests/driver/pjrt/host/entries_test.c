@@ -155,14 +155,17 @@ Test(entries, bad_requests_fail_and_pass_their_failure_on) {
                STATUS_INVALID_ARGUMENT, "not a valid");
 }
 
-static ProtobufCBinaryData precompile(const PJRT_Program *program) {
+static ProtobufCBinaryData precompile(PJRT_Program program) {
+  Bytes code = complete_module(&program);
+  program.code = (char *)code.data;
+  program.code_size = code.size;
   const PJRT_Api *api;
   ASSERT_OK(library_load(plugin_path(), &(Settings){0}, &api));
   PJRT_Client_Create_Args created = {0};
   ASSERT_OK(PJRT_CALL(api, Client_Create, &created));
   static const char one_device[] = {0x1a, 4, 0x20, 1, 0x28, 1};  // num_replicas, num_partitions
   PJRT_Client_Compile_Args compiled = {.client = created.client,
-                                       .program = program,
+                                       .program = &program,
                                        .compile_options = one_device,
                                        .compile_options_size = sizeof one_device};
   ASSERT_OK(PJRT_CALL(api, Client_Compile, &compiled));
@@ -193,7 +196,7 @@ static int64_t compile_precompiled(ProtobufCBinaryData executable, bool with_sou
 }
 
 Test(entries, a_precompiled_program_loads_or_falls_back_on_its_source) {
-  ProtobufCBinaryData executable = precompile(pair_program());
+  ProtobufCBinaryData executable = precompile(*pair_program());
   ProtobufCBinaryData foreign = {4, (uint8_t *)"junk"};
   assert_pair_computes(compile_precompiled(executable, false), 0, put(0, one_to_six));
   assert_pair_computes(compile_precompiled(foreign, true), 0, put(0, one_to_six));

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "api/schemes.h"
+#include "driver/pjrt/outline.h"
+#include "proto/plugin.pb-c.h"
 
 Session *session;
 
@@ -51,9 +53,30 @@ void assert_download(int64_t handle, const float *values) {
   cr_assert_arr_eq(data.data, values, sizeof sums);
 }
 
+// Two encodings, one after the other, are a message with the fields of both.
+Bytes complete_module(const PJRT_Program *program) {
+  Arena *arena = test_arena();
+  Hlo__Module *module;
+  Outline outline;
+  Bytes code = {(const uint8_t *)program->code, program->code_size};
+  ASSERT_OK(message_unpack(arena, &hlo__module__descriptor, code, &module));
+  ASSERT_OK(outline_from_hlo(arena, module, &outline));
+  for (size_t i = 0; i < module->computations[0]->n_instructions; i++) {
+    module->computations[0]->instructions[i]->name = arena_printf(arena, "value%zu", i);
+  }
+  Bytes signature;
+  ASSERT_OK(message_pack(arena, outline.signature, &signature));
+  Plugin__HloModule rest = PLUGIN__HLO_MODULE__INIT;
+  rest.has_host_program_shape = true;
+  rest.host_program_shape = field_from_bytes(signature);
+  size_t size = hlo__module__get_packed_size(module) + plugin__hlo_module__get_packed_size(&rest);
+  uint8_t *data = ARENA_ARRAY(arena, uint8_t, size);
+  plugin__hlo_module__pack(&rest, data + hlo__module__pack(module, data));
+  return (Bytes){data, size};
+}
+
 RequestEntry *entry_compile_module(Session *on, const PJRT_Program *program, int replicas) {
-  Bytes code = {arena_copy(test_arena(), program->code, program->code_size, 1), program->code_size};
-  RequestEntry *entry = entry_compile(on, code, replicas);
+  RequestEntry *entry = entry_compile(on, complete_module(program), replicas);
   entry->compile->has_format = entry->compile->has_describe = entry->compile->describe = true;
   entry->compile->format = PROGRAM_FORMAT__HLO_MODULE;
   return entry;

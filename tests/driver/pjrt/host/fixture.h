@@ -21,6 +21,9 @@ void stop(void);
 int64_t put(int core, const float *values);
 void assert_download(int64_t handle, const float *values);
 
+// A program of programs.h, with all that XLA insists on. It lives in test_arena().
+Bytes complete_module(const PJRT_Program *program);
+
 // An entry that compiles a program of programs.h.
 RequestEntry *entry_compile_module(Session *on, const PJRT_Program *program, int replicas);
 
