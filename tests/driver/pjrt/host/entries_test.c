@@ -55,7 +55,8 @@ Test(entries, a_buffer_is_converted_to_the_layout_of_its_parameter) {
   Bytes wire;
   // Its parameters have the field number of CompileOptionsProto.argument_layouts.
   Xla__ProgramShapeProto options = XLA__PROGRAM_SHAPE_PROTO__INIT;
-  options.parameters = (Xla__ShapeProto *[]){shape, shape};
+  options.parameters =
+      (Xla__ShapeProto *[]){shape_to_proto(test_arena(), SHAPE(TYPE_F32, 2, 3)), shape};
   options.n_parameters = 2;
   ASSERT_OK(message_pack(test_arena(), &options, &wire));
   RequestEntry *entry = entry_compile_module(session, pair_program(), 1);

@@ -64,8 +64,12 @@ Bytes complete_module(const PJRT_Program *program) {
   for (size_t i = 0; i < module->computations[0]->n_instructions; i++) {
     module->computations[0]->instructions[i]->name = arena_printf(arena, "value%zu", i);
   }
+  Xla__ProgramShapeProto *shape = outline.signature;
+  while (shape->n_parameter_names < shape->n_parameters) {
+    ARENA_APPEND(arena, shape->parameter_names, shape->n_parameter_names, "");
+  }
   Bytes signature;
-  ASSERT_OK(message_pack(arena, outline.signature, &signature));
+  ASSERT_OK(message_pack(arena, shape, &signature));
   Plugin__HloModule rest = PLUGIN__HLO_MODULE__INIT;
   rest.has_host_program_shape = true;
   rest.host_program_shape = field_from_bytes(signature);
