@@ -217,7 +217,7 @@ static Status *describe_shardings(const Inquiry *inquiry, ExecutableInfo *info) 
   }
   const Hlo__Module *module = inquiry->outline.module;
   const Xla__ProgramShapeProto *signature = inquiry->outline.signature;
-  if (!module) return NULL;
+  if (!module || !signature) return NULL;
   for (size_t i = 0; i < module->n_spmd_parameters_shardings && i < signature->n_parameters; i++) {
     flatten_sharding(inquiry->arena, signature->parameters[i], module->spmd_parameters_shardings[i],
                      &info->parameter_sharding, &info->n_parameter_sharding);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "driver/pjrt/host/buffer.h"
+#include "driver/pjrt/host/layout.h"
 
 // A job that has borrowed a buffer keeps it when another stream replaces it.
 typedef struct Contents {
@@ -103,10 +104,10 @@ Status *host_array_assign(Host *host, Array *array, PJRT_Buffer *buffer, bool pe
   return NULL;
 }
 
-static Status *fill(Job *job, Array *array, const Port *port, const void *data) {
+static Status *fill(Job *job, Array *array, Shape shape, const void *data) {
   PJRT_Buffer *buffer;
-  TRY(host_buffer_from_copy(job->host, host_memory_of(job->host, array), port, data, &buffer));
-  return host_array_assign(job->host, array, buffer, port->minor_to_major);
+  TRY(host_buffer_from_copy(job->host, host_memory_of(job->host, array), shape, data, &buffer));
+  return host_array_assign(job->host, array, buffer, false);
 }
 
 static Contents *borrow(Job *job, Array *array) {
@@ -121,25 +122,33 @@ static Contents *borrow(Job *job, Array *array) {
 Status *host_array_borrow(Job *job, Array *array, PJRT_Buffer **buffer, bool *permuted) {
   const Contents *contents;
   while (!(contents = borrow(job, array))) {
-    TRY(fill(job, array, &(Port){array->shape},
-             ARENA_ARRAY(job->arena, char, shape_bytes(array->shape))));
+    TRY(fill(job, array, array->shape, ARENA_ARRAY(job->arena, char, shape_bytes(array->shape))));
   }
   *buffer = contents->buffer;
   *permuted = contents->permuted;
   return NULL;
 }
 
-Status *host_array_borrow_as(Job *job, Array *array, const Port *port, PJRT_Buffer **buffer) {
-  const PJRT_Api *api = job->host->api;
-  bool permuted;
-  TRY(host_array_borrow(job, array, buffer, &permuted));
-  Shape shape = array->shape;
-  if (!array->typed) TRY(host_buffer_shape(api, *buffer, &shape));
-  bool shaped = port->shape.type == TYPE_TOKEN || shape_equal(shape, port->shape);
-  bool all_row_major = !permuted && !port->minor_to_major;
-  if (shaped && (all_row_major || host_buffer_has_layout(api, *buffer, port))) return NULL;
+// Gives an array that was allocated by size the shape of its use. It waits for the device.
+static Status *retype(Job *job, Array *array, Shape shape) {
+  PJRT_Buffer *buffer;
+  Shape own;
   void *data;
-  TRY(host_buffer_read_now(job, *buffer, shape, &data));
-  TRY(fill(job, array, port, data));
+  TRY(host_array_borrow(job, array, &buffer, &(bool){false}));
+  TRY(host_buffer_shape(job->host->api, buffer, &own));
+  if (shape_equal(own, shape)) return NULL;
+  TRY(host_buffer_read_now(job, buffer, own, &data));
+  return fill(job, array, shape, data);
+}
+
+Status *host_array_borrow_as(Job *job, Array *array, const Port *port, PJRT_Buffer **buffer) {
+  bool permuted;
+  if (!array->typed) TRY(retype(job, array, port->shape));
+  TRY(host_array_borrow(job, array, buffer, &permuted));
+  if (!permuted && !port->minor_to_major) return NULL;
+  PJRT_Buffer *copy;
+  TRY(host_layout_convert(job, *buffer, array->core, port, &copy));
+  if (!copy) return NULL;
+  TRY(host_array_assign(job->host, array, copy, true));
   return host_array_borrow(job, array, buffer, &permuted);
 }

@@ -43,7 +43,6 @@ MUST_USE Status *host_array_assign(Host *host, Array *array, PJRT_Buffer *buffer
 // Lends the array's buffer for as long as the job lasts. An array never written holds zeros.
 MUST_USE Status *host_array_borrow(Job *job, Array *array, PJRT_Buffer **buffer, bool *permuted);
 
-// The same in the shape and layout of a port that the array fits. If it has others, it is converted
-// through the host, which waits for the device.
+// The same, converted for good to the shape and layout of a port that the array fits.
 MUST_USE Status *host_array_borrow_as(Job *job, Array *array, const Port *port,
                                       PJRT_Buffer **buffer);

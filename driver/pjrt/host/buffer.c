@@ -17,21 +17,6 @@ Status *host_buffer_shape(const PJRT_Api *api, PJRT_Buffer *buffer, Shape *shape
   return shape_check(*shape);
 }
 
-bool host_buffer_has_layout(const PJRT_Api *api, PJRT_Buffer *buffer, const Port *port) {
-  PJRT_Buffer_GetMemoryLayout_Args args = {.buffer = buffer};
-  int rank = port->shape.rank;
-  if (!pjrt_answered(PJRT_CALL(api, Buffer_GetMemoryLayout, &args)) ||
-      args.layout.type != PJRT_Buffer_MemoryLayout_Type_Tiled ||
-      args.layout.tiled.minor_to_major_size != (size_t)rank) {
-    return true;
-  }
-  for (int i = 0; i < rank; i++) {
-    int64_t wanted = port->minor_to_major ? port->minor_to_major[i] : rank - 1 - i;
-    if (args.layout.tiled.minor_to_major[i] != wanted) return false;
-  }
-  return true;
-}
-
 Status *host_buffer_watch(Job *job, PJRT_Buffer *buffer) {
   PJRT_Buffer_ReadyEvent_Args args = {.buffer = buffer};
   TRY(PJRT_CALL(job->host->api, Buffer_ReadyEvent, &args));
@@ -64,12 +49,10 @@ static PJRT_Client_BufferFromHostBuffer_Args upload_args(const Host *host, PJRT_
   };
 }
 
-Status *host_buffer_from_copy(const Host *host, PJRT_Memory *memory, const Port *port,
-                              const void *data, PJRT_Buffer **buffer) {
-  PJRT_Client_BufferFromHostBuffer_Args args = upload_args(host, memory, port->shape, data);
-  PJRT_Buffer_MemoryLayout layout = ordered_layout(port->minor_to_major, port->shape.rank);
+Status *host_buffer_from_copy(const Host *host, PJRT_Memory *memory, Shape shape, const void *data,
+                              PJRT_Buffer **buffer) {
+  PJRT_Client_BufferFromHostBuffer_Args args = upload_args(host, memory, shape, data);
   args.host_buffer_semantics = PJRT_HostBufferSemantics_kImmutableOnlyDuringCall;
-  args.device_layout = port->minor_to_major ? &layout : NULL;
   TRY(PJRT_CALL(host->api, Client_BufferFromHostBuffer, &args));
   pjrt_discard_event(host->api, args.done_with_host_buffer);
   *buffer = args.buffer;

@@ -9,15 +9,12 @@ void host_buffer_destroy(const PJRT_Api *api, PJRT_Buffer *buffer);
 // The shape borrows from the buffer.
 MUST_USE Status *host_buffer_shape(const PJRT_Api *api, PJRT_Buffer *buffer, Shape *shape);
 
-// True also if the plugin does not say. It is then the plugin's to refuse a wrong layout.
-bool host_buffer_has_layout(const PJRT_Api *api, PJRT_Buffer *buffer, const Port *port);
-
 // Has the job wait until the buffer has its contents.
 MUST_USE Status *host_buffer_watch(Job *job, PJRT_Buffer *buffer);
 
 // Both make a buffer from dense data. The first copies row-major data before it returns. The second
 // makes the job last for as long as the plugin needs `data`, which has the array's wire layout.
-MUST_USE Status *host_buffer_from_copy(const Host *host, PJRT_Memory *memory, const Port *port,
+MUST_USE Status *host_buffer_from_copy(const Host *host, PJRT_Memory *memory, Shape shape,
                                        const void *data, PJRT_Buffer **buffer);
 MUST_USE Status *host_buffer_from_loan(Job *job, const Array *array, const void *data,
                                        PJRT_Buffer **buffer);

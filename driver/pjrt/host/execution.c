@@ -155,7 +155,7 @@ static Status *execute(const Execution *execution) {
   const Placement *placement;
   TRY(host_program_place(job, program, execution->cores, execution->device_count, &placement));
   PJRT_ExecuteOptions options = {
-      .struct_size = PJRT_SIZE_THROUGH(PJRT_ExecuteOptions, num_hlo_output_callbacks),
+      .struct_size = EXECUTE_OPTIONS_SIZE,
       .launch_id = task->kind == ENTRY_LAUNCH ? task->entry->launch->launch_id : 0,
   };
   PJRT_LoadedExecutable_Execute_Args args = {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "driver/pjrt/describe.h"
+#include "driver/pjrt/host/layout.h"
 #include "driver/pjrt/host/library.h"
 #include "driver/pjrt/host/program.h"
 
@@ -67,6 +68,7 @@ static void release(Backend *backend, ObjectKind kind, void *value) {
 static void destroy(Backend *backend) {
   Host *host = (Host *)backend;
   pool_destroy(host->pool);
+  host_layout_forget(host);
   PJRT_Client_Destroy_Args args = {.client = host->client};
   if (host->client) status_free(PJRT_CALL(host->api, Client_Destroy, &args));
   arena_release(&host->arena);

@@ -6,15 +6,10 @@
 
 #include "driver/pjrt/describe.h"
 
-static void unload(const Host *host, PJRT_LoadedExecutable *loaded) {
-  PJRT_LoadedExecutable_Destroy_Args args = {.executable = loaded};
-  status_free(PJRT_CALL(host->api, LoadedExecutable_Destroy, &args));
-}
-
 void host_program_free(const Host *host, HostProgram *program) {
   for (Placement *placement = program->placements, *next; placement; placement = next) {
     next = placement->next;
-    unload(host, placement->loaded);
+    host_unload(host, placement->loaded);
     free(placement);
   }
   arena_release(&program->arena);
@@ -49,7 +44,7 @@ static Status *add_placement(Job *job, HostProgram *program, const int32_t *core
   Placement *placement;
   Status *status = locate(job->host, loaded, &placement);
   if (status) {
-    unload(job->host, loaded);
+    host_unload(job->host, loaded);
     return status;
   }
   while (!atomic_compare_exchange_weak(&program->placements, &placement->next, placement)) {

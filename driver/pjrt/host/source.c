@@ -253,3 +253,8 @@ Status *host_source_compile(Job *job, const Source *source, const int32_t *cores
   *loaded = args.executable;
   return NULL;
 }
+
+void host_unload(const Host *host, PJRT_LoadedExecutable *loaded) {
+  PJRT_LoadedExecutable_Destroy_Args args = {.executable = loaded};
+  status_free(PJRT_CALL(host->api, LoadedExecutable_Destroy, &args));
+}

@@ -19,3 +19,5 @@ MUST_USE Status *host_source_read(Job *job, bool recompiled, Arena *kept, Source
 // Compiles for `count` cores, by replica and then by partition; for none, as the options say.
 MUST_USE Status *host_source_compile(Job *job, const Source *source, const int32_t *cores,
                                      size_t count, PJRT_LoadedExecutable **loaded);
+
+void host_unload(const Host *host, PJRT_LoadedExecutable *loaded);

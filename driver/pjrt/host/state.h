@@ -3,11 +3,14 @@
 
 #include <pthread.h>
 
+#include "base/map.h"
 #include "base/pool.h"
 #include "driver/pjrt/call.h"
 #include "driver/pjrt/host/host.h"
 #include "driver/pjrt/host/settings.h"
 #include "driver/scheduler/scheduler.h"
+
+enum { EXECUTE_OPTIONS_SIZE = PJRT_SIZE_THROUGH(PJRT_ExecuteOptions, num_hlo_output_callbacks) };
 
 typedef struct Host {
   Backend backend;
@@ -20,7 +23,10 @@ typedef struct Host {
   PJRT_Device *const *devices;  // By core.
   PJRT_Memory **memories;       // By core, then by position in info->memory_kind.
   Pool *pool;
-  pthread_mutex_t mutex;  // Guards the contents of every array. Never held during a plugin's call.
+
+  // Guards the contents of every array, and the map. Never held during a call of the plugin.
+  pthread_mutex_t mutex;
+  Map converters;  // The programs that change layouts.
 } Host;
 
 // A task on its way through the plugin. It lives in the task's arena, and functions that take one

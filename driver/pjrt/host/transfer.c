@@ -88,6 +88,6 @@ Status *host_copy(Job *job) {
   void *data;
   PJRT_Buffer *buffer;
   TRY(host_buffer_read_now(job, args.buffer, shape, &data));
-  TRY(host_buffer_from_copy(job->host, args.dst_memory, &(Port){target->shape}, data, &buffer));
+  TRY(host_buffer_from_copy(job->host, args.dst_memory, target->shape, data, &buffer));
   return deliver(job, target, buffer, false);
 }

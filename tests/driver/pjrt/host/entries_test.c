@@ -53,15 +53,21 @@ Test(entries, a_buffer_is_converted_to_the_layout_of_its_parameter) {
   Xla__ShapeProto *shape = shape_to_proto(test_arena(), SHAPE(TYPE_F32, 2, 3));
   shape->layout->minor_to_major = (int64_t[]){0, 1};
   Bytes wire;
-  // Its parameters have the field number of CompileOptionsProto.argument_layouts.
-  Xla__ProgramShapeProto options = XLA__PROGRAM_SHAPE_PROTO__INIT;
-  options.parameters =
+  Xla__CompileOptionsProto options = XLA__COMPILE_OPTIONS_PROTO__INIT;
+  options.argument_layouts =
       (Xla__ShapeProto *[]){shape_to_proto(test_arena(), SHAPE(TYPE_F32, 2, 3)), shape};
-  options.n_parameters = 2;
+  options.n_argument_layouts = 2;
   ASSERT_OK(message_pack(test_arena(), &options, &wire));
   RequestEntry *entry = entry_compile_module(session, pair_program(), 1);
   entry->compile->options = field_from_bytes(wire);
-  assert_pair_computes(session_submit(session, 0, entry), 0, put(0, one_to_six));
+  int64_t pair = session_submit(session, 0, entry);
+  int64_t x = put(0, twos_and_threes);
+  int64_t y = put(0, one_to_six);
+  assert_download(SUBMIT(0, entry_launch, pair, HANDLES(x, y), 2, NULL) + 1, sums);
+  assert_download(y, one_to_six);
+  assert_download(SUBMIT(0, entry_launch, pair, HANDLES(y, x), 2, NULL) + 2, products);
+  assert_download(SUBMIT(0, entry_launch, pair, HANDLES(y, y), 2, NULL) + 1,
+                  (float[]){2, 4, 6, 8, 10, 12});
 }
 
 Test(entries, a_buffer_allocated_by_size_is_typed_by_its_use) {

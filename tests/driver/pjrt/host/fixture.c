@@ -5,7 +5,6 @@
 
 #include "api/schemes.h"
 #include "driver/pjrt/outline.h"
-#include "proto/plugin.pb-c.h"
 
 Session *session;
 
@@ -53,7 +52,6 @@ void assert_download(int64_t handle, const float *values) {
   cr_assert_arr_eq(data.data, values, sizeof sums);
 }
 
-// Two encodings, one after the other, are a message with the fields of both.
 Bytes complete_module(const PJRT_Program *program) {
   Arena *arena = test_arena();
   Hlo__Module *module;
@@ -70,13 +68,9 @@ Bytes complete_module(const PJRT_Program *program) {
   }
   Bytes signature;
   ASSERT_OK(message_pack(arena, shape, &signature));
-  Plugin__HloModule rest = PLUGIN__HLO_MODULE__INIT;
-  rest.has_host_program_shape = true;
-  rest.host_program_shape = field_from_bytes(signature);
-  size_t size = hlo__module__get_packed_size(module) + plugin__hlo_module__get_packed_size(&rest);
-  uint8_t *data = ARENA_ARRAY(arena, uint8_t, size);
-  plugin__hlo_module__pack(&rest, data + hlo__module__pack(module, data));
-  return (Bytes){data, size};
+  module->host_program_shape = field_from_bytes(signature);
+  ASSERT_OK(message_pack(arena, module, &code));
+  return code;
 }
 
 RequestEntry *entry_compile_module(Session *on, const PJRT_Program *program, int replicas) {
