@@ -1,7 +1,10 @@
 // Moves data into and out of PJRT buffers.
 #include "driver/pjrt/host/buffer.h"
 
+#include <string.h>
+
 #include "driver/pjrt/buffer_type.h"
+#include "driver/strided.h"
 
 void host_buffer_destroy(const PJRT_Api *api, PJRT_Buffer *buffer) {
   if (!buffer) return;
@@ -15,6 +18,14 @@ Status *host_buffer_shape(const PJRT_Api *api, PJRT_Buffer *buffer, Shape *shape
   TRY(PJRT_CALL(api, Buffer_Dimensions, &dims));
   *shape = (Shape){type_from_pjrt(type.type), (int)dims.num_dims, dims.dims};
   return shape_check(*shape);
+}
+
+const int64_t *host_buffer_order(const PJRT_Api *api, PJRT_Buffer *buffer, int rank) {
+  PJRT_Buffer_GetMemoryLayout_Args args = {.buffer = buffer};
+  bool ordered = rank >= 2 && pjrt_answered(PJRT_CALL(api, Buffer_GetMemoryLayout, &args)) &&
+                 args.layout.type == PJRT_Buffer_MemoryLayout_Type_Tiled &&
+                 args.layout.tiled.minor_to_major_size == (size_t)rank;
+  return ordered ? args.layout.tiled.minor_to_major : NULL;
 }
 
 Status *host_buffer_watch(Job *job, PJRT_Buffer *buffer) {
@@ -74,39 +85,98 @@ Status *host_buffer_from_loan(Job *job, const Array *array, const void *data,
   return NULL;
 }
 
-// A token has nothing to read, and an empty array may have no memory to read from.
-static Status *start_read(Job *job, PJRT_Buffer *buffer, Shape shape, void **data,
-                          PJRT_Event **event) {
+// A buffer is read in its own order of dimensions, and reordered here if need be: XLA's CPU plugin
+// gives that order whichever is asked for.
+typedef struct Reading {
+  Shape shape;
+  const int64_t *order;
+  void *raw;
+  const int64_t *raw_strides;
+  void *data;  // The same memory as `raw` if the strides are the same.
+  const int64_t *strides;
+} Reading;
+
+static const int64_t *byte_strides(Arena *arena, Shape shape, const int64_t *order) {
+  int64_t *strides = ARENA_ARRAY(arena, int64_t, shape.rank);
+  int64_t stride = (int64_t)type_bytes(shape.type);
+  for (int i = 0; i < shape.rank; i++) {
+    strides[order[i]] = stride;
+    stride *= shape.dims[order[i]];
+  }
+  return strides;
+}
+
+static void *allocate_raw(Arena *arena, size_t size) {
+  void *memory = arena_try_alloc_raw(arena, size + 1);
+  if (!memory) arena_escape(arena);
+  return memory;
+}
+
+static Reading *plan_reading(Job *job, PJRT_Buffer *buffer, Shape shape, const int64_t *strides) {
+  Arena *arena = job->arena;
+  int64_t *row_major = ARENA_ARRAY(arena, int64_t, shape.rank);
+  for (int i = 0; i < shape.rank; i++) {
+    row_major[i] = shape.rank - 1 - i;
+  }
+  const int64_t *own = host_buffer_order(job->host->api, buffer, shape.rank);
   size_t size = shape_bytes(shape);
-  *data = arena_try_alloc_raw(job->arena, size + 1);
-  if (!*data) return status_out_of_memory();
+  Reading *reading = ARENA_NEW(arena, Reading);
+  reading->shape = shape;
+  reading->order = own ? own : row_major;
+  reading->raw = allocate_raw(arena, size);
+  reading->raw_strides = byte_strides(arena, shape, reading->order);
+  reading->strides = strides ? strides : byte_strides(arena, shape, row_major);
+  bool in_order = size == 0 || shape.rank < 2 ||
+                  memcmp(reading->strides, reading->raw_strides, shape.rank * sizeof(int64_t)) == 0;
+  reading->data = in_order ? reading->raw : allocate_raw(arena, size);
+  return reading;
+}
+
+// A token has nothing to read, and an empty array may have no memory to read from.
+static Status *start_reading(const PJRT_Api *api, PJRT_Buffer *buffer, const Reading *reading,
+                             PJRT_Event **event) {
+  size_t size = shape_bytes(reading->shape);
   if (size == 0) {
     PJRT_Buffer_ReadyEvent_Args ready = {.buffer = buffer};
-    TRY(PJRT_CALL(job->host->api, Buffer_ReadyEvent, &ready));
+    TRY(PJRT_CALL(api, Buffer_ReadyEvent, &ready));
     *event = ready.event;
     return NULL;
   }
-  int64_t *order = ARENA_ARRAY(job->arena, int64_t, shape.rank);
-  for (int i = 0; i < shape.rank; i++) {
-    order[i] = shape.rank - 1 - i;
-  }
-  PJRT_Buffer_MemoryLayout layout = ordered_layout(order, shape.rank);
+  PJRT_Buffer_MemoryLayout layout = ordered_layout(reading->order, reading->shape.rank);
   PJRT_Buffer_ToHostBuffer_Args args = {
-      .src = buffer, .host_layout = &layout, .dst = *data, .dst_size = size};
-  TRY(PJRT_CALL(job->host->api, Buffer_ToHostBuffer, &args));
+      .src = buffer, .host_layout = &layout, .dst = reading->raw, .dst_size = size};
+  TRY(PJRT_CALL(api, Buffer_ToHostBuffer, &args));
   *event = args.event;
   return NULL;
 }
 
-Status *host_buffer_read(Job *job, PJRT_Buffer *buffer, Shape shape, void **data) {
+static void finish_reading(void *argument) {
+  const Reading *reading = argument;
+  Shape shape = reading->shape;
+  clear_spare_bits(shape.type, reading->raw, shape_bytes(shape));
+  if (reading->data == reading->raw) return;
+  strided_copy(shape.rank, shape.dims, type_bytes(shape.type), 1, reading->data, reading->strides,
+               reading->raw, reading->raw_strides);
+}
+
+Status *host_buffer_read(Job *job, PJRT_Buffer *buffer, Shape shape, const int64_t *wire_strides,
+                         void **data) {
+  Reading *reading = plan_reading(job, buffer, shape, wire_strides);
   PJRT_Event *event;
-  TRY(start_read(job, buffer, shape, data, &event));
+  TRY(start_reading(job->host->api, buffer, reading, &event));
   job_watch(job, event);
+  job->conclude = finish_reading;
+  job->conclusion = reading;
+  *data = reading->data;
   return NULL;
 }
 
 Status *host_buffer_read_now(Job *job, PJRT_Buffer *buffer, Shape shape, void **data) {
+  Reading *reading = plan_reading(job, buffer, shape, NULL);
   PJRT_Event *event;
-  TRY(start_read(job, buffer, shape, data, &event));
-  return pjrt_await(job->host->api, event);
+  TRY(start_reading(job->host->api, buffer, reading, &event));
+  TRY(pjrt_await(job->host->api, event));
+  finish_reading(reading);
+  *data = reading->data;
+  return NULL;
 }

@@ -21,7 +21,7 @@ void job_fail(Job *job, Status *status) {
 static bool count_down(Job *job) {
   if (--job->pending > 0) return false;
   job->task->status = job->failure;
-  if (!job->task->status && job->conclude) job->conclude(job);
+  if (!job->task->status && job->conclude) job->conclude(job->conclusion);
   return true;
 }
 

@@ -4,6 +4,7 @@
 // it.
 #include "driver/pjrt/host/layout.h"
 
+#include "driver/pjrt/host/buffer.h"
 #include "driver/pjrt/host/source.h"
 
 // `order` is NULL for row-major.
@@ -92,15 +93,9 @@ static bool is_port_order(const int64_t *order, const Port *port) {
 Status *host_layout_convert(Job *job, PJRT_Buffer *buffer, int core, const Port *port,
                             PJRT_Buffer **copy) {
   const PJRT_Api *api = job->host->api;
-  PJRT_Buffer_GetMemoryLayout_Args asked = {.buffer = buffer};
-  const PJRT_Buffer_MemoryLayout_Tiled *own = &asked.layout.tiled;
+  const int64_t *own = host_buffer_order(api, buffer, port->shape.rank);
   *copy = NULL;
-  if (port->shape.rank < 2 || !pjrt_answered(PJRT_CALL(api, Buffer_GetMemoryLayout, &asked)) ||
-      asked.layout.type != PJRT_Buffer_MemoryLayout_Type_Tiled ||
-      own->minor_to_major_size != (size_t)port->shape.rank ||
-      is_port_order(own->minor_to_major, port)) {
-    return NULL;
-  }
+  if (!own || is_port_order(own, port)) return NULL;
   PJRT_LoadedExecutable_Execute_Args args = {
       .options = &(PJRT_ExecuteOptions){EXECUTE_OPTIONS_SIZE},
       .argument_lists = (PJRT_Buffer *const *[]){&buffer},
@@ -109,7 +104,7 @@ Status *host_layout_convert(Job *job, PJRT_Buffer *buffer, int core, const Port 
       .output_lists = &copy,
       .execute_device = job->host->devices[core],
   };
-  TRY(find_converter(job, ordered_shape(job->arena, port->shape, own->minor_to_major),
+  TRY(find_converter(job, ordered_shape(job->arena, port->shape, own),
                      ordered_shape(job->arena, port->shape, port->minor_to_major),
                      &args.executable));
   return PJRT_CALL(api, LoadedExecutable_Execute, &args);

@@ -39,7 +39,7 @@ typedef struct Job {
   atomic_int pending;  // What must end before the task does.
   Status *_Atomic failure;
   // Optional: runs last if all went well, on any thread and without a guard.
-  void (*conclude)(struct Job *job);
+  void (*conclude)(void *conclusion);
   void *conclusion;
 } Job;
 

@@ -1,7 +1,5 @@
 // Upload, download and copy entries.
-#include "driver/pjrt/buffer_type.h"
 #include "driver/pjrt/host/buffer.h"
-#include "driver/strided.h"
 
 static Status *check_size(const Array *array, size_t size) {
   size_t own = shape_bytes(array->shape);
@@ -33,43 +31,18 @@ static Status *borrow_source(Job *job, PJRT_Buffer **buffer, Shape *shape, bool 
   return array->typed ? NULL : host_buffer_shape(job->host->api, *buffer, shape);
 }
 
-typedef struct Download {
-  Shape shape;
-  const int64_t *wire_strides;
-  void *row_major;
-  void *wire;  // The same memory, unless there are strides.
-} Download;
-
-static void put_in_wire_form(Job *job) {
-  const Download *download = job->conclusion;
-  Shape shape = download->shape;
-  clear_spare_bits(shape.type, download->row_major, shape_bytes(shape));
-  if (download->wire == download->row_major) return;
-  int64_t strides[SHAPE_MAX_RANK];
-  shape_row_major_strides(shape, strides);
-  for (int i = 0; i < shape.rank; i++) {
-    strides[i] *= (int64_t)type_bytes(shape.type);
-  }
-  strided_copy(shape.rank, shape.dims, type_bytes(shape.type), 1, download->wire,
-               download->wire_strides, download->row_major, strides);
-}
-
 Status *host_download(Job *job) {
   Task *task = job->task;
   const Array *array = task->reads.at[0]->value;
-  Download *download = job->conclusion = ARENA_NEW(job->arena, Download);
   PJRT_Buffer *buffer;
-  TRY(borrow_source(job, &buffer, &download->shape, &(bool){false}));
-  TRY(host_buffer_read(job, buffer, download->shape, &download->row_major));
-  size_t size = shape_bytes(download->shape);
-  download->wire_strides = array->wire_strides;
-  download->wire =
-      array->wire_strides && size > 0 ? ARENA_ARRAY(job->arena, char, size) : download->row_major;
-  job->conclude = put_in_wire_form;
+  Shape shape;
+  void *data;
+  TRY(borrow_source(job, &buffer, &shape, &(bool){false}));
+  TRY(host_buffer_read(job, buffer, shape, array->wire_strides, &data));
   task->response.response_case = STREAM_RESPONSE__ENTRY__RESPONSE_TRANSFER_FROM;
   task->response.transfer_from =
       message_new(job->arena, &transfer_from_device_response__descriptor);
-  task->response.transfer_from->data = (ProtobufCBinaryData){size, download->wire};
+  task->response.transfer_from->data = (ProtobufCBinaryData){shape_bytes(shape), data};
   return NULL;
 }
 

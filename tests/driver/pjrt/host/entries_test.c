@@ -65,6 +65,9 @@ Test(entries, a_buffer_is_converted_to_the_layout_of_its_parameter) {
   int64_t y = put(0, one_to_six);
   assert_download(SUBMIT(0, entry_launch, pair, HANDLES(x, y), 2, NULL) + 1, sums);
   assert_download(y, one_to_six);
+  int64_t copy = put(1, zeros);
+  SUBMIT(0, entry_copy, y, copy);
+  assert_download(copy, one_to_six);
   assert_download(SUBMIT(0, entry_launch, pair, HANDLES(y, x), 2, NULL) + 2, products);
   assert_download(SUBMIT(0, entry_launch, pair, HANDLES(y, y), 2, NULL) + 1,
                   (float[]){2, 4, 6, 8, 10, 12});

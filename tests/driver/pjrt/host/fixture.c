@@ -49,7 +49,10 @@ void assert_download(int64_t handle, const float *values) {
   ASSERT_OK(session_status(session, id));
   ProtobufCBinaryData data = session_response(session, id)->transfer_from->data;
   cr_assert_eq(data.len, sizeof sums);
-  cr_assert_arr_eq(data.data, values, sizeof sums);
+  for (int i = 0; i < 6; i++) {
+    double actual = element_as_double(TYPE_F32, data.data, i);
+    cr_assert_eq(actual, values[i], "element %d is %g, not %g", i, actual, values[i]);
+  }
 }
 
 Bytes complete_module(const PJRT_Program *program) {
