@@ -1,4 +1,6 @@
 // Upload, download and copy entries.
+#include <string.h>
+
 #include "driver/pjrt/host/buffer.h"
 
 static Status *check_size(const Array *array, size_t size) {
@@ -46,7 +48,14 @@ Status *host_download(Job *job) {
   return NULL;
 }
 
-// A plugin's copy keeps the shape, so a copy between two shapes goes through the host.
+static bool have_same_order(const PJRT_Api *api, PJRT_Buffer *a, PJRT_Buffer *b, int rank) {
+  const int64_t *first = host_buffer_order(api, a, rank);
+  const int64_t *second = host_buffer_order(api, b, rank);
+  return !first || !second || memcmp(first, second, rank * sizeof *first) == 0;
+}
+
+// A plugin's copy keeps the shape, so a copy between two shapes goes through the host. So does one
+// that comes out in another layout, which XLA's CPU plugin gives it without moving the data.
 Status *host_copy(Job *job) {
   Array *target = job->task->writes.at[0]->value;
   PJRT_Buffer_CopyToMemory_Args args = {.dst_memory = host_memory_of(job->host, target)};
@@ -56,7 +65,10 @@ Status *host_copy(Job *job) {
   TRY(check_size(target, shape_bytes(shape)));
   if (shape_bytes(shape) > 0 && host_array_fits(target, shape)) {
     TRY(PJRT_CALL(job->host->api, Buffer_CopyToMemory, &args));
-    return deliver(job, target, args.dst_buffer, permuted);
+    if (!permuted || have_same_order(job->host->api, args.buffer, args.dst_buffer, shape.rank)) {
+      return deliver(job, target, args.dst_buffer, permuted);
+    }
+    host_buffer_destroy(job->host->api, args.dst_buffer);
   }
   void *data;
   PJRT_Buffer *buffer;
