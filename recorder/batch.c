@@ -1,57 +1,29 @@
-// Measures a message's entries and sends their payloads ahead, then encodes them as one record.
+// Sends a message's payloads ahead, then encodes its entries as one record.
 #include "recorder/batch.h"
 
 #include <string.h>
 
 #include "base/clock.h"
-#include "driver/entry.h"
-#include "recorder/record.h"
+#include "recorder/runs.h"
 
-// Storing a small chunk takes about as long as this many requests or responses.
-enum { CHUNK_WORK = 8 };
-
-// An entry that is ready to be encoded.
-typedef struct Piece {
-  int64_t id;
-  int32_t status;
-  int32_t inline_size;
-  const ProtobufCMessage *message;
-  size_t message_size;
-  Bytes digest;
-} Piece;
+enum { FEW_PIECES = 4 };
 
 typedef struct Batch {
-  Queue *queue;
-  int64_t origin;
+  Intake *intake;
+  Treatment treatment;
   Arena arena;
   Piece *pieces;
   size_t count;
-  size_t size;  // Of the pieces' records.
+  bool has_program;
 } Batch;
 
-// Queues the chunks of `payload`, one at a time, so that it may be larger than the queue.
-static Status *put_payload(Batch *batch, Bytes payload, Bytes *digest) {
-  uint8_t *next = arena_try_alloc_raw(&batch->arena, digest_size(payload.size));
-  if (!next) return status_out_of_memory();
-  *digest = (Bytes){next, digest_size(payload.size)};
-  next = mempcpy(next, &(uint64_t){payload.size}, DIGEST_HEADER_SIZE);
-  for (size_t offset = 0; offset < payload.size; offset += CHUNK_SIZE, next += HASH_SIZE) {
-    Bytes chunk = {payload.data + offset, min_i64(payload.size - offset, CHUNK_SIZE)};
-    chunk_hash(chunk, next);
-    ChunkRecord *record = NULL;
-    TRY(queue_reserve(batch->queue, sizeof *record + chunk.size, CHUNK_WORK, (void **)&record));
-    if (!record) break;
-    *record = (ChunkRecord){.type = RECORD_CHUNK, .size = chunk.size};
-    memcpy(record->hash, next, HASH_SIZE);
-    memcpy(record->data, chunk.data, chunk.size);
-    queue_publish(batch->queue);
-  }
-  return NULL;
-}
-
-static void *shallow_copy(Arena *arena, const ProtobufCMessage *message) {
-  void *copy = arena_try_alloc_raw(arena, message->descriptor->sizeof_message);
-  return copy ? memcpy(copy, message, message->descriptor->sizeof_message) : NULL;
+// Other threads may be reading a message, so it is changed only in a copy.
+static ProtobufCMessage *copy_to_cut(Batch *batch, const ProtobufCMessage *message) {
+  ProtobufCMessage *copy = arena_try_alloc_raw(&batch->arena, message->descriptor->sizeof_message);
+  if (!copy) return NULL;
+  memcpy(copy, message, message->descriptor->sizeof_message);
+  if (batch->treatment.payloads != PAYLOADS_FULL) copy->n_unknown_fields = 0;
+  return copy;
 }
 
 // The field of `copy` that corresponds to `field` of `original`.
@@ -59,27 +31,37 @@ static void *same_field(void *copy, const void *original, const void *field) {
   return (char *)copy + ((const char *)field - (const char *)original);
 }
 
-// Adds `entry`, whose oneof is at `member` and points to the message that holds `payload`, if it
-// has one. Other threads may be reading the entry, so the payload is cut from a copy.
-static Status *add_piece(Batch *batch, const ProtobufCMessage *entry, const void *member,
-                         const ProtobufCBinaryData *payload, int64_t id, int32_t status) {
-  Piece *piece = &batch->pieces[batch->count++];
-  *piece = (Piece){.message = entry, .id = id, .status = status, .inline_size = -1};
-  if (payload && payload->len > INLINE_PAYLOAD_SIZE) {
-    const ProtobufCMessage *holder = *(ProtobufCMessage *const *)member;
-    void *entry_copy = shallow_copy(&batch->arena, entry);
-    void *holder_copy = shallow_copy(&batch->arena, holder);
-    if (!entry_copy || !holder_copy) return status_out_of_memory();
-    *(void **)same_field(entry_copy, entry, member) = holder_copy;
-    ((ProtobufCBinaryData *)same_field(holder_copy, holder, payload))->len = 0;
-    piece->message = entry_copy;
-    TRY(put_payload(batch, bytes_from_field(*payload), &piece->digest));
-  } else if (payload) {
+static Status *cut_payload(Batch *batch, Piece *piece, const void *member,
+                           const ProtobufCBinaryData *payload, bool is_program) {
+  const ProtobufCMessage *holder = *(ProtobufCMessage *const *)member;
+  ProtobufCMessage *entry_copy = copy_to_cut(batch, piece->message);
+  ProtobufCMessage *holder_copy = copy_to_cut(batch, holder);
+  if (!entry_copy || !holder_copy) return status_out_of_memory();
+  *(void **)same_field(entry_copy, piece->message, member) = holder_copy;
+  *(ProtobufCBinaryData *)same_field(holder_copy, holder, payload) =
+      field_from_bytes((Bytes){(const uint8_t *)"", 0});
+  piece->message = entry_copy;
+  Bytes bytes = bytes_from_field(*payload);
+  if (is_program) return intake_put_program(batch->intake, bytes, &batch->arena, &piece->digest);
+  return intake_put_tensor(batch->intake, bytes, batch->treatment.payloads, &batch->arena,
+                           &piece->digest);
+}
+
+// Completes the piece of an entry whose oneof is at `member`, and points to the message that holds
+// `payload` if it has one.
+static Status *finish_piece(Batch *batch, Piece *piece, const void *member,
+                            const ProtobufCBinaryData *payload, bool is_program) {
+  bool whole = batch->treatment.payloads == PAYLOADS_FULL;
+  piece->inline_size = -1;
+  if (payload) {
+    size_t most_inline = (whole || is_program) && payload->data ? INLINE_PAYLOAD_SIZE : 0;
+    if (payload->len > most_inline) return cut_payload(batch, piece, member, payload, is_program);
     piece->inline_size = (int32_t)payload->len;
   }
-  piece->message_size = protobuf_c_message_get_packed_size(piece->message);
-  batch->size += entry_record_size(piece->message_size + piece->digest.size);
-  return NULL;
+  if (!whole && piece->message->n_unknown_fields) {
+    piece->message = copy_to_cut(batch, piece->message);
+  }
+  return piece->message ? NULL : status_out_of_memory();
 }
 
 // A sink for protobuf-c's encoder that compares what it is given with `rest`.
@@ -106,68 +88,70 @@ static bool entries_suffice(const Batch *batch, const ProtobufCMessage *message,
   return !comparison.differs && comparison.rest.size == 0;
 }
 
-static void encode_pieces(const Batch *batch, uint8_t *next) {
-  for (const Piece *piece = batch->pieces; piece < batch->pieces + batch->count; piece++) {
-    EntryRecord *record = (EntryRecord *)next;
-    *record = (EntryRecord){piece->id, piece->status, piece->inline_size, piece->message_size,
-                            piece->digest.size};
-    uint8_t *end = record->data + protobuf_c_message_pack(piece->message, record->data);
-    if (piece->digest.size) memcpy(end, piece->digest.data, piece->digest.size);
-    next += entry_record_size(piece->message_size + piece->digest.size);
-  }
-}
-
 static Status *put_record(Batch *batch, const BatchRecord *head, const ProtobufCMessage *message,
                           Bytes wire) {
+  Intake *intake = batch->intake;
   Bytes digest = NO_BYTES;
-  if (!entries_suffice(batch, message, wire)) {
+  if (batch->treatment.keeps_wire && !entries_suffice(batch, message, wire)) {
     if (!wire.data) TRY(message_pack(&batch->arena, message, &wire));
-    TRY(put_payload(batch, wire, &digest));
+    TRY(intake_put_tensor(intake, wire, PAYLOADS_FULL, &batch->arena, &digest));
   }
   size_t head_size = batch_record_size(digest.size);
+  Admission admission = batch->has_program ? intake->program_admission : intake->entry_admission;
   BatchRecord *record = NULL;
-  TRY(queue_reserve(batch->queue, head_size + batch->size, batch->count, (void **)&record));
+  TRY(queue_reserve(&intake->queue, head_size + pieces_measure(batch->pieces, batch->count),
+                    batch->count, admission, (void **)&record));
   if (!record) return NULL;
   *record = *head;
   record->count = batch->count;
+  record->stream = batch->treatment.stream;
   record->digest_size = digest.size;
   if (digest.size) memcpy(record->digest, digest.data, digest.size);
-  encode_pieces(batch, (uint8_t *)record + head_size);
+  pieces_encode(batch->pieces, batch->count, (uint8_t *)record + head_size);
   // A request is timed last and a response first, so that latencies leave out the recording.
-  if (head->type == RECORD_REQUESTS) record->time_ns = clock_now() - batch->origin;
-  queue_publish(batch->queue);
+  if (head->type == RECORD_REQUESTS) record->time_ns = clock_now() - intake->origin;
+  queue_publish(&intake->queue);
   return NULL;
 }
 
-static Status *reserve_pieces(Batch *batch, size_t count) {
-  batch->pieces = arena_try_alloc_raw(&batch->arena, count * sizeof *batch->pieces);
+// The batch starts with room for FEW_PIECES.
+static Status *reserve_pieces(Batch *batch) {
+  if (batch->count <= FEW_PIECES) return NULL;
+  batch->pieces = arena_try_alloc_raw(&batch->arena, batch->count * sizeof *batch->pieces);
   return batch->pieces ? NULL : status_out_of_memory();
 }
 
-Status *batch_put_request(Queue *queue, int64_t origin, uint32_t stream,
-                          const StreamRequest *request, Bytes wire) {
-  BatchRecord head = {.type = RECORD_REQUESTS, .stream = stream};
-  Batch batch = {.queue = queue, .origin = origin};
-  Status *status = reserve_pieces(&batch, request->n_entry);
-  for (size_t i = 0; !status && i < request->n_entry; i++) {
+Status *batch_put_request(Intake *intake, Treatment treatment, const StreamRequest *request,
+                          Bytes wire) {
+  BatchRecord head = {RECORD_REQUESTS};
+  Piece few[FEW_PIECES];
+  Batch batch = {intake, treatment, .pieces = few, .count = request->n_entry};
+  Status *status = reserve_pieces(&batch);
+  for (size_t i = 0; !status && i < batch.count; i++) {
     const RequestEntry *entry = request->entry[i];
-    status = add_piece(&batch, &entry->base, &entry->transfer_to, request_payload(entry),
-                       entry->operation_id, STATUS_OK);
+    bool compiles = entry_kind(entry) == ENTRY_COMPILE;
+    batch.has_program |= compiles;
+    batch.pieces[i] = (Piece){entry->operation_id, run_program(entry), .message = &entry->base};
+    status = finish_piece(&batch, &batch.pieces[i], &entry->transfer_to, request_payload(entry),
+                          compiles);
   }
   if (!status) status = put_record(&batch, &head, &request->base, wire);
   arena_release(&batch.arena);
   return status;
 }
 
-Status *batch_put_response(Queue *queue, int64_t origin, uint32_t stream,
-                           const StreamResponse *response, Bytes wire) {
-  BatchRecord head = {.type = RECORD_RESPONSES, .stream = stream, .time_ns = clock_now() - origin};
-  Batch batch = {.queue = queue, .origin = origin};
-  Status *status = reserve_pieces(&batch, response->n_entry);
-  for (size_t i = 0; !status && i < response->n_entry; i++) {
+Status *batch_put_response(Intake *intake, Treatment treatment, const StreamResponse *response,
+                           Bytes wire) {
+  BatchRecord head = {RECORD_RESPONSES, .time_ns = clock_now() - intake->origin};
+  Piece few[FEW_PIECES];
+  Batch batch = {intake, treatment, .pieces = few, .count = response->n_entry};
+  Status *status = reserve_pieces(&batch);
+  for (size_t i = 0; !status && i < batch.count; i++) {
     const ResponseEntry *entry = response->entry[i];
-    status = add_piece(&batch, &entry->base, &entry->transfer_from, response_payload(entry),
-                       entry->operation_id, entry->status->code);
+    batch.pieces[i] =
+        (Piece){entry->operation_id, .status = entry->status->code, .message = &entry->base};
+    status = finish_piece(&batch, &batch.pieces[i], &entry->transfer_from, response_payload(entry),
+                          false);
   }
   if (!status) status = put_record(&batch, &head, &response->base, wire);
   arena_release(&batch.arena);

@@ -4,10 +4,18 @@
 #pragma once
 
 #include "driver/driver.h"
-#include "recorder/queue.h"
+#include "recorder/intake.h"
 
-// `origin` is the clock_now() of the trace's time 0. Neither function changes its message.
-MUST_USE Status *batch_put_request(Queue *queue, int64_t origin, uint32_t stream,
+// How one message is to be recorded.
+typedef struct Treatment {
+  // Unless it is PAYLOADS_FULL, unknown fields go too, since they might hold tensors.
+  PayloadMode payloads;
+  bool keeps_wire;  // If its entries would not reproduce it.
+  uint32_t stream;
+} Treatment;
+
+// Neither changes its message. A few entries without payloads take no allocation.
+MUST_USE Status *batch_put_request(Intake *intake, Treatment treatment,
                                    const StreamRequest *request, Bytes wire);
-MUST_USE Status *batch_put_response(Queue *queue, int64_t origin, uint32_t stream,
+MUST_USE Status *batch_put_response(Intake *intake, Treatment treatment,
                                     const StreamResponse *response, Bytes wire);

@@ -22,7 +22,7 @@ void columns_destroy(Columns *columns) {
   map_clear(&columns->last_waits, free);
 }
 
-static int64_t allocated_bytes(const AllocateRequest *alloc) {
+int64_t columns_allocated_bytes(const AllocateRequest *alloc) {
   if (alloc->size_case == ALLOCATE_REQUEST__SIZE_NUM_BYTES) return alloc->num_bytes;
   Shape shape;
   Status *status = shape_from_proto(alloc->shape, &shape);
@@ -75,7 +75,7 @@ Status *columns_from_request(Columns *columns, const RequestEntry *request, Entr
   row->core = core < 0 ? NO_VALUE : core;
   row->program = entry_table[kind].creates == OBJECT_PROGRAM ? row->seq : NO_VALUE;
   row->waited_for = waited_for(columns, request);
-  if (kind == ENTRY_ALLOC) row->bytes = allocated_bytes(request->alloc);
+  if (kind == ENTRY_ALLOC) row->bytes = columns_allocated_bytes(request->alloc);
   inherit(columns, request, row);
   handles_follow_frees(&columns->objects, request);
   return add_objects(columns, request, row);

@@ -23,3 +23,6 @@ MUST_USE Status *columns_note_response(Columns *columns, EntryKind kind, int64_t
 
 // Sets the client.
 MUST_USE Status *columns_from_call(Columns *columns, CallRow *row);
+
+// NO_VALUE if its shape is not that of an array.
+int64_t columns_allocated_bytes(const AllocateRequest *alloc);

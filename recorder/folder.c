@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -61,4 +62,14 @@ Status *trace_paths(Arena *arena, const char *path, TracePaths *traces) {
   }
   free(listing.names);
   return status;
+}
+
+Status *trace_sibling_path(const char *trace, const char *kind, int number, char **path) {
+  const char *name = basename(trace);
+  const char *extension = strrchr(name, '.');
+  if (!extension || extension == name) extension = name + strlen(name);
+  int stem = (int)(extension - trace);
+  if (asprintf(path, "%.*s.%s-%d%s", stem, trace, kind, number, extension) >= 0) return NULL;
+  *path = NULL;
+  return status_out_of_memory();
 }

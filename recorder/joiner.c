@@ -35,7 +35,8 @@ struct Joiner {
   Store *store;
   Columns columns;
   int64_t last_seq;
-  bool uncommitted;
+  bool full_payloads;
+  int64_t growth;  // A bound on what the file gains at the next commit.
   size_t uncommitted_bytes;
   bool knows_slice;
   Map unanswered;  // Pending, by PendingKey.
@@ -46,10 +47,11 @@ struct Joiner {
   Pending *window[WINDOW_SIZE];
 };
 
-Status *joiner_create(Store *store, Joiner **joiner) {
+Status *joiner_create(Store *store, PayloadMode payloads, Joiner **joiner) {
   *joiner = calloc(1, sizeof **joiner);
   if (!*joiner) return status_out_of_memory();
   (*joiner)->store = store;
+  (*joiner)->full_payloads = payloads == PAYLOADS_FULL;
   columns_init(&(*joiner)->columns);
   return NULL;
 }
@@ -208,21 +210,27 @@ static Status *add_response(Joiner *joiner, Arena *arena, const BatchRecord *bat
   return status;
 }
 
+static void count_if_dropped(Joiner *joiner, Bytes digest) {
+  if (joiner->full_payloads && digest.size && !digest_has_hashes(digest)) {
+    store_count_dropped_payload(joiner->store);
+  }
+}
+
 static Status *add_batch(Joiner *joiner, Arena *arena, const BatchRecord *batch) {
   bool is_response = batch->type == RECORD_RESPONSES;
   if (batch->digest_size) {
     WireRow wire = {joiner->last_seq + 1, batch->stream, is_response, batch->time_ns,
                     (Bytes){batch->digest, batch->digest_size}};
+    count_if_dropped(joiner, wire.payload);
     TRY(store_put_wire(joiner->store, &wire));
   }
   if (batch->count == 0) joiner->last_seq++;
-  const uint8_t *next = (const uint8_t *)batch + batch_record_size(batch->digest_size);
-  for (uint32_t i = 0; i < batch->count; i++) {
-    const EntryRecord *record = (const EntryRecord *)next;
+  const EntryRecord *record = batch_first_entry(batch);
+  for (uint32_t i = 0; i < batch->count; i++, record = entry_record_next(record)) {
     joiner->last_seq++;
+    count_if_dropped(joiner, entry_record_digest(record));
     TRY(is_response ? add_response(joiner, arena, batch, i, record)
                     : add_request(joiner, arena, batch, i, record));
-    next += entry_record_size(record->message_size + record->digest_size);
   }
   return is_response ? store_answered(joiner) : NULL;
 }
@@ -273,23 +281,56 @@ static Status *add_chunk(Joiner *joiner, const ChunkRecord *record) {
   return joiner->uncommitted_bytes < COMMIT_BYTES ? NULL : joiner_commit(joiner);
 }
 
-Status *joiner_add(void *joiner, const void *record) {
-  ((Joiner *)joiner)->uncommitted = true;
-  RecordType type = *(const RecordType *)record;
-  if (type == RECORD_CHUNK) return add_chunk(joiner, record);
+static Status *add_checkpoint(Joiner *joiner, const ContentsRecord *record) {
+  CheckpointRow row = {.launch = record->entry,
+                       .handle = record->handle,
+                       .is_output = record->role == CONTENTS_OUTPUT};
+  if (record->digest_size) row.payload = (Bytes){record->digest, record->digest_size};
+  if (!record->digest_size) store_count_dropped_payload(joiner->store);
+  return store_put_checkpoint(joiner->store, &row);
+}
+
+// Pages may be half empty, and a row has plain columns and an error's text beside its messages.
+static int64_t growth_bound(Bytes record) {
+  int64_t size = (int64_t)record.size;
+  if (record_type(record) != RECORD_CHUNK) return 4 * size;
+  return min_i64(3 * size, size + 2 * (int64_t)TRACE_PAGE_SIZE);
+}
+
+// Ends the trace at its size cap. Until a commit, only a bound on the size is known.
+static Status *make_room(Joiner *joiner, Bytes record) {
+  int64_t growth = growth_bound(record);
+  if (joiner->growth + growth > store_room(joiner->store)) TRY(joiner_commit(joiner));
+  joiner->growth += growth;
+  return joiner->growth > store_room(joiner->store) ? store_at_cap(joiner->store) : NULL;
+}
+
+Status *joiner_add(Joiner *joiner, Bytes record) {
+  TRY(make_room(joiner, record));
+  RecordType type = record_type(record);
+  const void *data = record.data;
+  if (type == RECORD_CHUNK) return add_chunk(joiner, data);
+  if (type == RECORD_CONTENTS) return add_checkpoint(joiner, data);
   Arena arena = {0};
   Status *status =
-      type == RECORD_CALL ? add_call(joiner, &arena, record) : add_batch(joiner, &arena, record);
+      type == RECORD_CALL ? add_call(joiner, &arena, data) : add_batch(joiner, &arena, data);
   arena_release(&arena);
   return status;
 }
 
+bool joiner_expects(const Joiner *joiner, uint32_t stream, int64_t id) {
+  return map_get(&joiner->unanswered, &(PendingKey){stream, id}, sizeof(PendingKey));
+}
+
+int64_t joiner_last_seq(const Joiner *joiner) {
+  return joiner->last_seq;
+}
+
 Status *joiner_commit(Joiner *joiner) {
-  if (!joiner->uncommitted) return NULL;
   while (joiner->window_start < joiner->window_end) {
     TRY(store_oldest(joiner));
   }
-  joiner->uncommitted = false;
+  joiner->growth = 0;
   joiner->uncommitted_bytes = 0;
   return store_commit(joiner->store);
 }

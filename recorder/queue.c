@@ -7,13 +7,15 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 
-// A block holds four full chunks with their headers. A larger record gets a block of its own size.
-enum { BLOCK_SIZE = (1 << 20) + 1024, MAX_SPARES = 8 };
+// A block holds four full chunks with their headers, unless the queue is small. A larger record
+// gets a block of its own size.
+enum { BLOCK_SIZE = (1 << 20) + 1024, LEAST_BLOCKS = 8, MAX_SPARES = 8 };
 
 // Each record follows a size_t that says how far the next one is.
 typedef struct QueueBlock {
   struct QueueBlock *prev, *next;
   size_t capacity;
+  size_t charge;  // What it adds to the queue's bytes.
   size_t used;
   size_t work;
   uint8_t data[];
@@ -24,6 +26,7 @@ void queue_init(Queue *queue, size_t byte_limit, size_t work_limit) {
       .mutex = PTHREAD_MUTEX_INITIALIZER,
       .has_room = PTHREAD_COND_INITIALIZER,
       .has_block = PTHREAD_COND_INITIALIZER,
+      .block_size = min_i64(BLOCK_SIZE, (int64_t)(byte_limit / LEAST_BLOCKS)),
       .byte_limit = byte_limit,
       .work_limit = work_limit,
   };
@@ -45,46 +48,61 @@ void queue_destroy(Queue *queue) {
   pthread_mutex_destroy(&queue->mutex);
 }
 
-static QueueBlock *add_block(Queue *queue, size_t capacity) {
-  QueueBlock *block = capacity == BLOCK_SIZE ? queue->spares : NULL;
+static Status *add_block(Queue *queue, size_t capacity, size_t charge, QueueBlock **added) {
+  QueueBlock *block = capacity == queue->block_size ? queue->spares : NULL;
   if (block) {
     queue->spares = block->next;
     queue->spare_count--;
   } else {
     block = malloc(sizeof *block + capacity);
-    if (!block) return NULL;
+    if (!block) return status_out_of_memory();
   }
-  *block = (QueueBlock){.capacity = capacity};
+  *block = (QueueBlock){.capacity = capacity, .charge = charge};
   DL_APPEND(queue->blocks, block);
-  queue->bytes += capacity;
-  return block;
+  queue->bytes += charge;
+  queue->added++;
+  *added = block;
+  return NULL;
 }
 
-// The block with room for `size` bytes, or NULL if the queue is closed or memory is short.
-static QueueBlock *wait_for_room(Queue *queue, size_t size) {
-  size_t capacity = max_i64(size, BLOCK_SIZE);
+// Sets `*found` to a block with room for `size` bytes, unless the queue is closed.
+static Status *find_room(Queue *queue, size_t size, Admission admission, QueueBlock **found) {
+  size_t capacity = max_i64(size, queue->block_size);
+  size_t limit = queue->byte_limit - (admission & ADMIT_YIELDING ? queue->byte_limit / 4 : 0);
   while (!queue->closed) {
-    if (!queue->blocks) return add_block(queue, capacity);
-    QueueBlock *last = queue->blocks->prev;
-    if (last->capacity - last->used >= size) return last;
-    pthread_cond_signal(&queue->has_block);
-    bool fits = queue->bytes + capacity <= queue->byte_limit && queue->work < queue->work_limit;
+    QueueBlock *last = queue->blocks ? queue->blocks->prev : NULL;
     // The consumer waits for a second block, so there is always room for two.
-    if (fits || last == queue->blocks) return add_block(queue, capacity);
+    bool idle = last == queue->blocks;
+    bool yields = admission & ADMIT_YIELDING && queue->bytes > limit && !idle;
+    if (last && last->capacity - last->used >= size && !yields) {
+      *found = last;
+      break;
+    }
+    if (last) pthread_cond_signal(&queue->has_block);
+    if (admission & ADMIT_ALWAYS) return add_block(queue, capacity, 0, found);
+    bool waits = admission & ADMIT_WAITING;
+    bool fits = queue->bytes + capacity <= limit && (!waits || queue->work < queue->work_limit);
+    if (fits || idle) return add_block(queue, capacity, capacity, found);
+    if (!waits) {
+      return status_new(QUEUE_FULL,
+                        "the writer fell %zu KiB behind, so all later entries were dropped; raise "
+                        "--queue-size or record to a faster disk",
+                        queue->bytes >> 10);
+    }
     pthread_cond_wait(&queue->has_room, &queue->mutex);
   }
   return NULL;
 }
 
-Status *queue_reserve(Queue *queue, size_t size, size_t work, void **record) {
+Status *queue_reserve(Queue *queue, size_t size, size_t work, Admission admission, void **record) {
   size_t stride = align_up(sizeof stride + size, sizeof stride);
+  QueueBlock *block = NULL;
   pthread_mutex_lock(&queue->mutex);
-  QueueBlock *block = wait_for_room(queue, stride);
+  Status *status = find_room(queue, stride, admission, &block);
   if (!block) {
-    bool closed = queue->closed;
     pthread_mutex_unlock(&queue->mutex);
     *record = NULL;
-    return closed ? NULL : status_out_of_memory();
+    return status;
   }
   size_t *header = (size_t *)(block->data + block->used);
   *header = stride;
@@ -107,13 +125,40 @@ void queue_close(Queue *queue) {
   pthread_mutex_unlock(&queue->mutex);
 }
 
+bool queue_is_closed(Queue *queue) {
+  pthread_mutex_lock(&queue->mutex);
+  bool closed = queue->closed;
+  pthread_mutex_unlock(&queue->mutex);
+  return closed;
+}
+
+void queue_sync(Queue *queue) {
+  pthread_mutex_lock(&queue->mutex);
+  size_t wanted = queue->wanted = queue->added;
+  pthread_cond_signal(&queue->has_block);
+  while (!queue->closed && queue->returned < wanted) {
+    pthread_cond_wait(&queue->has_room, &queue->mutex);
+  }
+  pthread_mutex_unlock(&queue->mutex);
+}
+
+size_t queue_backlog(Queue *queue) {
+  pthread_mutex_lock(&queue->mutex);
+  size_t backlog = queue->added - queue->taken;
+  pthread_mutex_unlock(&queue->mutex);
+  return backlog;
+}
+
 static QueueBlock *take_block(Queue *queue, int64_t deadline, bool *ended) {
   pthread_mutex_lock(&queue->mutex);
-  while (!queue->closed && !(queue->blocks && queue->blocks->next) &&
+  while (!queue->closed && queue->added - queue->taken < 2 && queue->taken >= queue->wanted &&
          clock_wait_until(&queue->has_block, &queue->mutex, deadline)) {
   }
   QueueBlock *block = queue->blocks;
-  if (block) DL_DELETE(queue->blocks, block);
+  if (block) {
+    DL_DELETE(queue->blocks, block);
+    queue->taken++;
+  }
   *ended = queue->closed && !queue->blocks;
   pthread_mutex_unlock(&queue->mutex);
   return block;
@@ -121,9 +166,10 @@ static QueueBlock *take_block(Queue *queue, int64_t deadline, bool *ended) {
 
 static void return_block(Queue *queue, QueueBlock *block) {
   pthread_mutex_lock(&queue->mutex);
-  queue->bytes -= block->capacity;
+  queue->returned++;
+  queue->bytes -= block->charge;
   queue->work -= block->work;
-  bool keep = block->capacity == BLOCK_SIZE && queue->spare_count < MAX_SPARES;
+  bool keep = block->capacity == queue->block_size && queue->spare_count < MAX_SPARES;
   if (keep) {
     LL_PREPEND(queue->spares, block);
     queue->spare_count++;
@@ -140,7 +186,7 @@ Status *queue_consume(Queue *queue, int64_t deadline, RecordConsumer *consume, v
   Status *status = NULL;
   for (size_t offset = 0; !status && offset < block->used;) {
     const size_t *header = (const size_t *)(block->data + offset);
-    status = consume(context, header + 1);
+    status = consume(context, (Bytes){(const uint8_t *)(header + 1), *header - sizeof *header});
     offset += *header;
   }
   return_block(queue, block);

@@ -1,4 +1,8 @@
 // A driver that wraps a driver and records all that passes between it and its doors.
+//
+// To read buffers for a window or a checkpoint, submit() waits for all that the launch would wait
+// for. A client of such a recording must not submit a launch from a listener, or ahead of its
+// inputs.
 #pragma once
 
 #include "driver/driver.h"

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,10 +12,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/arithmetic.h"
 #include "recorder/database.h"
 
 // How long the end of a recording waits for those who are reading it.
 enum { READER_PATIENCE_MS = 1000 };
+
+// Below the size cap, for notes and for the pages that a table or an index adds as it deepens.
+enum { CAP_SLACK = 4 * TRACE_PAGE_SIZE };
 
 struct Store {
   int descriptor;  // Holds the lock that says that the file is being recorded.
@@ -25,6 +30,10 @@ struct Store {
   sqlite3_stmt *put_chunk;
   sqlite3_stmt *note;
   int64_t row_count[TABLE_COUNT];
+  int64_t dropped_payloads;
+  int64_t committed_changes;
+  int64_t size;  // Of the file at the last commit.
+  int64_t max_size;
   uint8_t compressed[CHUNK_SIZE];
 };
 
@@ -119,7 +128,7 @@ static Status *note_origin(Store *store, const TraceOptions *options, int64_t st
   TRY(store_note_integer(store, "process_count",
                          options->process_count ? options->process_count : 1));
   TRY(store_note_integer(store, "start_wall_ns", start_wall));
-  TRY(store_note_text(store, "payloads", "full"));
+  TRY(store_note_text(store, "payloads", payload_mode_names[options->capture.payloads]));
   TRY(store_note_integer(store, "complete", false));
   TRY(store_note_text(store, "end_reason", "the recording was cut short, or is still going on"));
   return store_commit(store);
@@ -143,6 +152,7 @@ Status *store_create(const TraceOptions *options, int64_t start_wall, Store **st
     free(created);
     return status;
   }
+  created->max_size = options->capture.max_size ? options->capture.max_size : INT64_MAX;
   flock(created->descriptor, LOCK_EX | LOCK_NB);
   remove_side_files(options->path);
   Status *status = open_database(created, options->path);
@@ -191,6 +201,20 @@ Status *store_put_wire(Store *store, const WireRow *row) {
   return put_row(store, TABLE_WIRES, row);
 }
 
+Status *store_put_gap(Store *store, const GapRow *row) {
+  store->row_count[TABLE_GAPS] = max_i64(store->row_count[TABLE_GAPS], row->seq);
+  return put_row(store, TABLE_GAPS, row);
+}
+
+Status *store_put_checkpoint(Store *store, CheckpointRow *row) {
+  row->seq = ++store->row_count[TABLE_CHECKPOINTS];
+  return put_row(store, TABLE_CHECKPOINTS, row);
+}
+
+void store_count_dropped_payload(Store *store) {
+  store->dropped_payloads++;
+}
+
 Status *store_put_chunk(Store *store, const uint8_t hash[HASH_SIZE], Bytes chunk) {
   bool found = false;
   sqlite3_bind_blob(store->find_chunk, 1, hash, HASH_SIZE, SQLITE_STATIC);
@@ -227,10 +251,41 @@ Status *store_note_blob(Store *store, const char *key, Bytes blob) {
   return note_bound_value(store, key);
 }
 
+int64_t store_room(const Store *store) {
+  return store->max_size - store->size - CAP_SLACK;
+}
+
+Status *store_at_cap(const Store *store) {
+  return status_new(ENDED_AS_ASKED, "the trace reached its size cap of %" PRId64 " bytes",
+                    store->max_size);
+}
+
+// A commit goes to the log, and only then to the file. If the file could not take it, the log would
+// fill up next, leaving no room to say why the trace ends. So the file grows first.
+static Status *grow_file(Store *store) {
+  int64_t pages = 0;
+  TRY(database_integer(store->database, "PRAGMA page_count", &pages));
+  int64_t size = pages * TRACE_PAGE_SIZE;
+  if (size <= store->size) return NULL;
+  if (size > store->max_size) return store_at_cap(store);
+  int error = EINTR;
+  while (error == EINTR) {
+    error = posix_fallocate(store->descriptor, store->size, size - store->size);
+  }
+  errno = error;
+  if (error) return status_from_errno("extend the file");
+  store->size = size;
+  return NULL;
+}
+
 Status *store_commit(Store *store) {
+  if (sqlite3_total_changes64(store->database) == store->committed_changes) return NULL;
   for (TableId table = 0; table < TABLE_COUNT; table++) {
     TRY(store_note_integer(store, trace_tables[table].name, store->row_count[table]));
   }
+  TRY(store_note_integer(store, "dropped_payloads", store->dropped_payloads));
+  TRY(grow_file(store));
+  store->committed_changes = sqlite3_total_changes64(store->database);
   return database_run(store->database, "COMMIT; BEGIN");
 }
 

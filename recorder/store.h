@@ -35,6 +35,14 @@ MUST_USE Status *store_replace_entry(Store *store, const EntryRow *row);
 MUST_USE Status *store_put_call(Store *store, const CallRow *row);
 MUST_USE Status *store_put_wire(Store *store, const WireRow *row);
 
+// Adds the next gap, or replaces the one that has the same seq.
+MUST_USE Status *store_put_gap(Store *store, const GapRow *row);
+
+// Sets the row's seq.
+MUST_USE Status *store_put_checkpoint(Store *store, CheckpointRow *row);
+
+void store_count_dropped_payload(Store *store);
+
 // Does nothing if the trace already has the chunk.
 MUST_USE Status *store_put_chunk(Store *store, const uint8_t hash[HASH_SIZE], Bytes chunk);
 
@@ -42,6 +50,13 @@ MUST_USE Status *store_put_chunk(Store *store, const uint8_t hash[HASH_SIZE], By
 MUST_USE Status *store_note_text(Store *store, const char *key, const char *text);
 MUST_USE Status *store_note_integer(Store *store, const char *key, int64_t value);
 MUST_USE Status *store_note_blob(Store *store, const char *key, Bytes blob);
+
+// The code of a "fault" that ends a trace early as its options say, which is no failure.
+#define ENDED_AS_ASKED STATUS_CANCELLED
+
+// How many bytes the file may grow by since the last commit, and the fault when that is too little.
+int64_t store_room(const Store *store);
+MUST_USE Status *store_at_cap(const Store *store);
 
 MUST_USE Status *store_commit(Store *store);
 

@@ -1,6 +1,7 @@
 // The callers' side of a recording, and the thread that drains it.
 #include "recorder/writer.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,18 +10,17 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "recorder/batch.h"
-#include "recorder/joiner.h"
-#include "recorder/queue.h"
-#include "recorder/record.h"
+#include "recorder/contents.h"
+#include "recorder/router.h"
+#include "recorder/signals.h"
+#include "recorder/trigger.h"
 
-// A crash loses what is queued and what is not committed, which together must stay below a second.
-// A request or a response is one unit of work, about a microsecond.
-enum { QUEUE_BYTES = 256 << 20, QUEUE_WORK = 1 << 17 };
 #define COMMIT_INTERVAL (200 * MILLISECOND)
 
 struct Writer {
-  Queue queue;
-  int64_t start;
+  Intake intake;
+  Trigger trigger;
+  CaptureOptions options;
   unsigned fork_count;
   atomic_bool stopped;
   atomic_uint stream_count;
@@ -28,8 +28,8 @@ struct Writer {
   pthread_mutex_t finishing;
   bool joined;
   pthread_t thread;
-  Store *store;  // With the joiner, the thread's alone.
-  Joiner *joiner;
+  Router *router;
+  unsigned signals_seen;
   char path[];
 };
 
@@ -55,7 +55,7 @@ bool writer_is_recording(Writer *writer) {
 
 static void stop(Writer *writer) {
   atomic_store(&writer->stopped, true);
-  queue_close(&writer->queue);
+  queue_close(&writer->intake.queue);
 }
 
 void writer_fail(Writer *writer, Status *fault) {
@@ -69,35 +69,73 @@ void writer_fail(Writer *writer, Status *fault) {
   stop(writer);
 }
 
+// A dump holds all that was recorded before its signal.
+static Status *answer_signal(Writer *writer, bool *ended) {
+  unsigned count = signals_count(writer->options.ring.signal);
+  if (count == writer->signals_seen) return NULL;
+  writer->signals_seen = count;
+  Queue *queue = &writer->intake.queue;
+  for (size_t blocks = queue_backlog(queue); blocks > 0; blocks--) {
+    TRY(queue_consume(queue, 0, router_add, writer->router, ended));
+  }
+  router_dump(writer->router);
+  return NULL;
+}
+
 static Status *drain(Writer *writer) {
   for (bool ended = false; !ended;) {
+    TRY(router_commit(writer->router));
     int64_t deadline = clock_now() + COMMIT_INTERVAL;
     do {
-      TRY(queue_consume(&writer->queue, deadline, joiner_add, writer->joiner, &ended));
+      TRY(queue_consume(&writer->intake.queue, deadline, router_add, writer->router, &ended));
+      TRY(answer_signal(writer, &ended));
     } while (!ended && clock_now() < deadline);
-    TRY(joiner_commit(writer->joiner));
   }
-  return NULL;
+  return router_flush(writer->router);
 }
 
 static void *run_thread(void *argument) {
   Writer *writer = argument;
+  // So that waking up does not take the processor from the thread that filled a block.
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
   writer_fail(writer, drain(writer));
-  joiner_destroy(writer->joiner);
-  writer_fail(writer, store_close(writer->store, atomic_load(&writer->fault)));
+  writer_fail(writer, router_close(writer->router, atomic_load(&writer->fault)));
   return NULL;
 }
 
+typedef struct Creation {
+  const TraceOptions *options;
+  int64_t start_wall;
+  Router **router;
+} Creation;
+
+static void *create_router(void *argument) {
+  const Creation *creation = argument;
+  return router_create(creation->options, creation->start_wall, creation->router);
+}
+
 static Status *start(Writer *writer, const TraceOptions *options) {
-  writer->start = clock_now();
-  TRY(store_create(options, clock_wall(), &writer->store));
-  Status *status = joiner_create(writer->store, &writer->joiner);
-  if (!status) status = thread_start(&writer->thread, "tpurr-writer", run_thread, writer);
-  if (status) {
-    joiner_destroy(writer->joiner);
-    status_free(store_close(writer->store, status));
-  }
+  TRY(intake_init(&writer->intake, &options->capture));
+  // On one of the job's threads, a limit on the size of files would kill it with SIGXFSZ.
+  Creation creation = {options, clock_wall(), &writer->router};
+  void *created = NULL;
+  TRY(thread_start(&writer->thread, "tpurr-writer", create_router, &creation));
+  pthread_join(writer->thread, &created);
+  TRY(created);
+  signals_watch(options->capture.ring.signal);
+  writer->signals_seen = signals_count(options->capture.ring.signal);
+  Status *status = thread_start(&writer->thread, "tpurr-writer", run_thread, writer);
+  if (status) status_free(router_close(writer->router, status));
   return status;
+}
+
+static void writer_free(Writer *writer) {
+  status_free(atomic_load(&writer->fault));
+  router_destroy(writer->router);
+  trigger_destroy(&writer->trigger);
+  intake_destroy(&writer->intake);
+  pthread_mutex_destroy(&writer->finishing);
+  free(writer);
 }
 
 Status *writer_create(const TraceOptions *options, Writer **writer) {
@@ -106,13 +144,14 @@ Status *writer_create(const TraceOptions *options, Writer **writer) {
   size_t path_size = strlen(options->path) + 1;
   Writer *created = malloc(sizeof *created + path_size);
   if (!created) return status_out_of_memory();
-  *created = (Writer){.fork_count = fork_count, .finishing = PTHREAD_MUTEX_INITIALIZER};
+  *created = (Writer){.options = options->capture,
+                      .fork_count = fork_count,
+                      .finishing = PTHREAD_MUTEX_INITIALIZER};
   memcpy(created->path, options->path, path_size);
-  queue_init(&created->queue, QUEUE_BYTES, QUEUE_WORK);
+  trigger_init(&created->trigger, &options->capture);
   Status *status = start(created, options);
   if (status) {
-    queue_destroy(&created->queue);
-    free(created);
+    writer_free(created);
     return status_wrap(status, "record to %s", options->path);
   }
   *writer = created;
@@ -121,22 +160,22 @@ Status *writer_create(const TraceOptions *options, Writer **writer) {
 
 Status *writer_finish(Writer *writer) {
   if (is_inherited(writer)) return NULL;
+  writer_fail(writer, trigger_explain(&writer->trigger));
   stop(writer);
   pthread_mutex_lock(&writer->finishing);
   if (!writer->joined) pthread_join(writer->thread, NULL);
   writer->joined = true;
   pthread_mutex_unlock(&writer->finishing);
-  return status_wrap(status_retain(atomic_load(&writer->fault)), "record to %s", writer->path);
+  Status *fault = atomic_load(&writer->fault);
+  if (status_code(fault) == ENDED_AS_ASKED) return NULL;
+  return status_wrap(status_retain(fault), "record to %s", writer->path);
 }
 
 void writer_destroy(Writer *writer) {
   // In a child, locks may be held for ever, and closing the database would damage the parent's.
   if (!writer || is_inherited(writer)) return;
   status_free(writer_finish(writer));
-  status_free(atomic_load(&writer->fault));
-  queue_destroy(&writer->queue);
-  pthread_mutex_destroy(&writer->finishing);
-  free(writer);
+  writer_free(writer);
 }
 
 static uint8_t *append(uint8_t *target, Bytes bytes) {
@@ -159,20 +198,21 @@ static Status *put_call(Writer *writer, const Returned *call) {
   int64_t done = clock_now();
   CallRecord *record = NULL;
   size_t size = sizeof *record + call->request.size + call->response.size + error.size;
-  TRY(queue_reserve(&writer->queue, size, 1, (void **)&record));
+  TRY(queue_reserve(&writer->intake.queue, size, 1, writer->intake.entry_admission,
+                    (void **)&record));
   if (!record) return NULL;
   *record = (CallRecord){
       .type = RECORD_CALL,
       .status = (int32_t)status_code(call->result),
       .method = call->method,
       .stream = call->stream,
-      .submit_ns = call->start - writer->start,
-      .done_ns = done - writer->start,
+      .submit_ns = call->start - writer->intake.origin,
+      .done_ns = done - writer->intake.origin,
       .request_size = call->request.size,
       .response_size = call->response.size,
   };
   append(append(append(record->data, call->request), call->response), error);
-  queue_publish(&writer->queue);
+  queue_publish(&writer->intake.queue);
   return NULL;
 }
 
@@ -213,12 +253,93 @@ void writer_mark(Writer *writer, const char *mark) {
   writer_fail(writer, put_call(writer, &(Returned){mark, NO_VALUE, clock_now()}));
 }
 
+static Treatment treatment(const Writer *writer, Phase phase, uint32_t stream) {
+  PayloadMode payloads = phase == PHASE_OPEN ? writer->options.payloads : PAYLOADS_NONE;
+  // A window's entries are rewritten, which their wire forms would contradict.
+  return (Treatment){payloads, payloads == PAYLOADS_FULL && !writer->options.window.launches,
+                     stream};
+}
+
+static Status *put_request(Writer *writer, uint32_t stream, const StreamRequest *request,
+                           Bytes wire) {
+  Phase phase = PHASE_OPEN;
+  if (writer_watches_runs(writer)) TRY(trigger_see_request(&writer->trigger, request, &phase));
+  if (phase == PHASE_CLOSED) return NULL;
+  return batch_put_request(&writer->intake, treatment(writer, phase, stream), request, wire);
+}
+
 void writer_request(Writer *writer, uint32_t stream, const StreamRequest *request, Bytes wire) {
-  if (!writer_is_recording(writer)) return;
-  writer_fail(writer, batch_put_request(&writer->queue, writer->start, stream, request, wire));
+  if (writer_is_recording(writer)) writer_fail(writer, put_request(writer, stream, request, wire));
+}
+
+static Status *put_response(Writer *writer, uint32_t stream, const StreamResponse *response,
+                            Bytes wire) {
+  Phase phase = PHASE_OPEN;
+  if (writer_watches_runs(writer)) TRY(trigger_see_response(&writer->trigger, response, &phase));
+  if (phase == PHASE_CLOSED) return NULL;
+  TRY(batch_put_response(&writer->intake, treatment(writer, phase, stream), response, wire));
+  if (phase == PHASE_OPEN && trigger_settle(&writer->trigger, response)) stop(writer);
+  return NULL;
 }
 
 void writer_response(Writer *writer, uint32_t stream, const StreamResponse *response, Bytes wire) {
   if (!writer_is_recording(writer)) return;
-  writer_fail(writer, batch_put_response(&writer->queue, writer->start, stream, response, wire));
+  writer_fail(writer, put_response(writer, stream, response, wire));
+}
+
+bool writer_reads_payloads(Writer *writer) {
+  return writer_is_recording(writer) && writer->options.payloads != PAYLOADS_NONE &&
+         writer->trigger.phase != PHASE_BEFORE;
+}
+
+void writer_note(Writer *writer, const char *key, const char *text) {
+  if (!writer_is_recording(writer)) return;
+  writer_fail(writer, intake_put_text(&writer->intake, RECORD_NOTE, key, text));
+}
+
+void writer_gap(Writer *writer, const char *reason) {
+  if (!writer_is_recording(writer)) return;
+  writer_fail(writer, intake_put_text(&writer->intake, RECORD_GAP, "", reason));
+}
+
+bool writer_watches_runs(const Writer *writer) {
+  return trigger_is_set(&writer->trigger);
+}
+
+static Status *open_window(Writer *writer, BufferSource source) {
+  if (writer->options.payloads == PAYLOADS_FULL) {
+    TRY(contents_put_live(&writer->intake, writer->router, source));
+  }
+  TRY(intake_put_text(&writer->intake, RECORD_WINDOW, "", ""));
+  writer->trigger.phase = PHASE_OPEN;
+  return NULL;
+}
+
+static Status *prepare_run(Writer *writer, const RequestEntry *run, BufferSource source,
+                           IdRange *outputs) {
+  Verdict verdict;
+  TRY(trigger_count_run(&writer->trigger, run, &verdict));
+  if (verdict.opens) TRY(open_window(writer, source));
+  if (verdict.ends) stop(writer);
+  if (!verdict.is_checkpoint) return NULL;
+  TRY(contents_put_inputs(&writer->intake, run, source));
+  // Such a launch cannot end while its client is waiting here for its outputs.
+  if (verdict.calls_host) {
+    return contents_put_outputs(&writer->intake, entry_created_handles(run), (BufferSource){0});
+  }
+  *outputs = entry_created_handles(run);
+  return NULL;
+}
+
+IdRange writer_before_run(Writer *writer, const RequestEntry *run, BufferSource source) {
+  IdRange outputs = {0};
+  if (writer_watches_runs(writer) && writer_is_recording(writer)) {
+    writer_fail(writer, prepare_run(writer, run, source, &outputs));
+  }
+  return outputs;
+}
+
+void writer_after_run(Writer *writer, IdRange outputs, BufferSource source) {
+  if (!outputs.count || !writer_is_recording(writer)) return;
+  writer_fail(writer, contents_put_outputs(&writer->intake, outputs, source));
 }

@@ -19,7 +19,8 @@ typedef struct Writer Writer;
 MUST_USE Status *writer_create(const TraceOptions *options, Writer **writer);
 
 // Stores what is queued, marks the trace complete and closes it. Returns the fault that stopped the
-// recording, if any did. It may be called again, and other threads may still be recording.
+// recording, if any did; the size cap is none. It may be called again, and other threads may still
+// be recording.
 MUST_USE Status *writer_finish(Writer *writer);
 
 // Finishes the trace if need be. Accepts NULL.

@@ -28,7 +28,8 @@ static void *produce(void *argument) {
   int producer = traffic->producers++;
   for (int i = 0; i < RECORDS; i++) {
     int *record = NULL;
-    status_free(queue_reserve(&traffic->queue, traffic->record_size, 1, (void **)&record));
+    status_free(
+        queue_reserve(&traffic->queue, traffic->record_size, 1, ADMIT_WAITING, (void **)&record));
     if (!record) break;
     memset(record, 0, traffic->record_size);
     record[0] = producer;
@@ -39,9 +40,9 @@ static void *produce(void *argument) {
   return NULL;
 }
 
-static Status *consume(void *context, const void *record) {
+static Status *consume(void *context, Bytes record) {
   Traffic *traffic = context;
-  const int *words = record;
+  const int *words = (const int *)record.data;
   traffic->disordered |= words[1] != traffic->next[words[0]]++;
   int queued = traffic->produced - traffic->consumed++;
   if (queued > traffic->most_queued) traffic->most_queued = queued;
