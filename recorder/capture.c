@@ -53,7 +53,7 @@ static bool take_last_number(const char *text, const char **end, int64_t *number
   return whole && *number > 0 && *number <= MOST_LAUNCHES;
 }
 
-static Status *parse_window(const char *text, Window *window) {
+static Status *parse_window(const char *text, CaptureWindow *window) {
   if (!text) return NULL;
   const char *end = text + strlen(text);
   if (take_last_number(text, &end, &window->launches) &&

@@ -15,11 +15,11 @@ extern const char *const payload_mode_names[];
 enum { PROGRAM_NAME_SIZE = 256 };
 
 // A stretch of a job, in launches of one program. The replicas of an execute are one launch.
-typedef struct Window {
+typedef struct CaptureWindow {
   char program[PROGRAM_NAME_SIZE];  // As in ExecutableInfo. Empty counts every program's launches.
   int64_t first;                    // Counting from 1.
   int64_t launches;                 // 0 for no window: the whole job is recorded.
-} Window;
+} CaptureWindow;
 
 // The flight recorder keeps the newest entries in memory. It writes them to NAME.dump-N.EXTENSION
 // on a signal or after a slow step (see pace.h), and to the trace itself at the end.
@@ -36,7 +36,7 @@ typedef struct CaptureOptions {
   int64_t max_size;     // Of the file, in bytes. 0 for no cap.
   int64_t queue_size;   // In bytes. 0 for DEFAULT_QUEUE_SIZE.
   bool drops_payloads;  // When the queue is full, rather than making the caller wait.
-  Window window;
+  CaptureWindow window;
   RingOptions ring;             // Goes with neither full payloads, a window nor checkpoints.
   int64_t checkpoint_interval;  // In launches of each program. 0 for no checkpoints.
 } CaptureOptions;

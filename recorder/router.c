@@ -138,7 +138,7 @@ static Status *add_to_ring(Router *router, Bytes record) {
 }
 
 static Status *open_window(Router *router, int64_t time_ns) {
-  const Window *window = &router->options.capture.window;
+  const CaptureWindow *window = &router->options.capture.window;
   char description[DESCRIPTION_SIZE];
   snprintf(description, sizeof description, "a window of launches %" PRId64 " to %" PRId64 " of %s",
            window->first, window->first + window->launches - 1,

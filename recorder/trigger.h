@@ -16,7 +16,7 @@ typedef enum Phase { PHASE_BEFORE, PHASE_OPENING, PHASE_OPEN, PHASE_CLOSED } Pha
 typedef struct Trigger {
   _Atomic(Phase) phase;
   // The rest is private.
-  Window window;
+  CaptureWindow window;
   int64_t checkpoint_interval;
   pthread_mutex_t mutex;
   Map programs;      // By handle. They are small, and stay to the end.
