@@ -4,9 +4,11 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "cli/report.h"
 #include "recorder/chunk.h"
 #include "recorder/rebuild.h"
+#include "replay/statistics.h"
 #include "replay/summary.h"
 
 // How many programs the table shows.
@@ -60,12 +62,18 @@ static Status *add_trace(void *context, const char *path, Trace *trace) {
   return NULL;
 }
 
+static double median_ns(const ProgramSummary *program) {
+  double median = 0;
+  log_failure(series_statistic(&program->service, STATISTIC_MEDIAN, &median));
+  return median;
+}
+
 static json_t *describe_program(const ProgramSummary *program) {
-  json_t *median = program->sample_count ? json_real(program_median_ns(program)) : json_null();
+  json_t *median = program->service.count ? json_real(median_ns(program)) : json_null();
   return json_pack("{so ss so sI sI so sf}", "name", json_text(program->name), "fingerprint",
                    program->fingerprint, "unreadable", json_text(program->unreadable), "compiles",
                    (json_int_t)program->compiles, "executions", (json_int_t)program->executions,
-                   "median_service_ns", median, "total_service_ns", program->total_ns);
+                   "median_service_ns", median, "total_service_ns", program->service.total_ns);
 }
 
 static json_t *describe(const Info *info) {
@@ -76,8 +84,8 @@ static json_t *describe(const Info *info) {
     json_object_set_new(ops, entry_table[kind].name, json_integer(summary->ops[kind]));
   }
   json_t *programs = json_array();
-  for (size_t i = 0; i < summary->program_count; i++) {
-    json_array_append_new(programs, describe_program(summary->programs[i]));
+  for (size_t i = 0; i < summary->catalog.count; i++) {
+    json_array_append_new(programs, describe_program(summary->catalog.programs[i]));
   }
   return json_pack("{sb sI sI sI sI sI sI so so sO}", "complete", !summary->incomplete, "entries",
                    (json_int_t)summary->entries, "failed", (json_int_t)summary->failed,
@@ -89,26 +97,27 @@ static json_t *describe(const Info *info) {
 }
 
 static int longest_first(const void *a, const void *b) {
-  double first = (*(ProgramSummary *const *)a)->total_ns;
-  double second = (*(ProgramSummary *const *)b)->total_ns;
+  double first = (*(ProgramSummary *const *)a)->service.total_ns;
+  double second = (*(ProgramSummary *const *)b)->service.total_ns;
   return (first < second) - (first > second);
 }
 
 static void print_programs(Summary *summary) {
-  if (summary->program_count == 0) return;
-  qsort(summary->programs, summary->program_count, sizeof *summary->programs, longest_first);
+  if (summary->catalog.count == 0) return;
+  qsort(summary->catalog.programs, summary->catalog.count, sizeof *summary->catalog.programs,
+        longest_first);
   printf("\n%10s %10s %10s  %-11s  %s\n", "executions", "median", "total", "fingerprint",
          "program");
-  for (size_t i = 0; i < summary->program_count && i < TABLE_LENGTH; i++) {
-    const ProgramSummary *program = summary->programs[i];
+  for (size_t i = 0; i < summary->catalog.count && i < TABLE_LENGTH; i++) {
+    const ProgramSummary *program = summary->catalog.programs[i];
     printf("%10" PRId64 " %10s %10s  %-11.8s  ", program->executions,
-           program->sample_count ? DURATION_TEXT(program_median_ns(program)) : "-",
-           DURATION_TEXT(program->total_ns), program->fingerprint);
+           program->service.count ? DURATION_TEXT(median_ns(program)) : "-",
+           DURATION_TEXT(program->service.total_ns), program->fingerprint);
     print_text(program->name);
     puts(program->unreadable ? " (tpurr cannot read it; --json says why)" : "");
   }
-  if (summary->program_count > TABLE_LENGTH) {
-    printf("and %zu more programs, which --json lists\n", summary->program_count - TABLE_LENGTH);
+  if (summary->catalog.count > TABLE_LENGTH) {
+    printf("and %zu more programs, which --json lists\n", summary->catalog.count - TABLE_LENGTH);
   }
 }
 

@@ -6,7 +6,8 @@
 #include "cli/verb.h"
 
 static const Verb *const verbs[] = {
-    &run_verb, &record_verb, &serve_verb, &replay_verb, &compare_verb, &info_verb, &check_verb,
+    &run_verb,     &record_verb, &serve_verb, &replay_verb,
+    &compare_verb, &bench_verb,  &info_verb,  &check_verb,
 };
 
 ExitStatus exit_for(Status *status) {
@@ -35,6 +36,7 @@ static Status *parse(const Verb *verb, poptContext context, const char *const **
     count++;
   }
   if (words) *operands = words;
+  if (verb->operand_count == AT_MOST_ONE && count <= 1) return NULL;
   if (verb->operand_count == TAKES_A_COMMAND ? count > 0 : count == verb->operand_count) {
     return NULL;
   }

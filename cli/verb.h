@@ -17,19 +17,22 @@ typedef struct Verb {
   const char *name;
   const char *summary;   // One line for `tpurr --help`.
   const char *operands;  // For the usage line: "BASE NEW".
-  int operand_count;     // Or TAKES_A_COMMAND.
+  int operand_count;     // Or one of the values below.
   // Ends with POPT_TABLEEND. Options store into the verb's own static variables.
   const struct poptOption *options;
   // Returns the process's exit status. `operands` ends with NULL.
   int (*run)(const char *const *operands);
 } Verb;
 
-// The operands are a command line of at least one word, and options end where it starts.
-enum { TAKES_A_COMMAND = -1 };
+enum {
+  // The operands are a command line of at least one word, and options end where it starts.
+  TAKES_A_COMMAND = -1,
+  AT_MOST_ONE = -2,
+};
 
 // Each is defined in the file of its name.
-extern const Verb run_verb, record_verb, serve_verb, replay_verb, compare_verb, info_verb,
-    check_verb;
+extern const Verb run_verb, record_verb, serve_verb, replay_verb, compare_verb, bench_verb,
+    info_verb, check_verb;
 
 // Prints and frees `status`. Returns EXIT_BAD_INPUT, or EXIT_WELL if it is success.
 ExitStatus exit_for(Status *status);

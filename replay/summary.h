@@ -1,45 +1,100 @@
-// What one or more traces add up to: their entries by kind, and their programs with their times.
+// What one or more traces add up to: their entries by kind, their programs, and their times.
 #pragma once
 
-#include "base/map.h"
 #include "driver/entry.h"
-#include "recorder/reader.h"
-#include "simulator/program/program.h"
+#include "replay/catalog.h"
 
-// All the compiles, in all the traces, that have one name and one fingerprint.
-typedef struct ProgramSummary {
-  const char *name;
-  // Of a program that could not be read, the hash of its bytes.
-  char fingerprint[FINGERPRINT_TEXT_SIZE];
-  const char *unreadable;  // Why it could not be read, or NULL.
-  int64_t compiles;
-  int64_t executions;  // Launches, and executes of each replica.
-  int64_t *samples;    // The service times of those that succeeded, in nanoseconds.
-  size_t sample_count;
-  double total_ns;
-  struct Summary *summary;  // Private.
-} ProgramSummary;
+// The median of a mixture of scalars and batches would say nothing of the batches.
+enum { LARGE_TRANSFER_BYTES = 64 << 10 };
 
-// A zeroed Summary is empty and ready. It must not move once it is in use.
+typedef enum TransferClass {
+  TRANSFER_SMALL_UPLOAD,
+  TRANSFER_LARGE_UPLOAD,
+  TRANSFER_SMALL_DOWNLOAD,
+  TRANSFER_LARGE_DOWNLOAD,
+  TRANSFER_SMALL_COPY,
+  TRANSFER_LARGE_COPY,
+  TRANSFER_CLASS_COUNT,
+} TransferClass;
+
+extern const char *const transfer_class_names[TRANSFER_CLASS_COUNT];  // "small uploads"
+
+// What a trace was recorded with.
+typedef enum Setting {
+  SETTING_DEVICE_KIND,
+  SETTING_CORE_COUNT,
+  SETTING_PLATFORM_VERSION,
+  SETTING_PLUGIN_VERSION,
+  SETTING_TPURR_VERSION,
+  SETTING_FIRST_VARIABLE,  // Those of kept_variables.
+  SETTING_COUNT = SETTING_FIRST_VARIABLE + KEPT_VARIABLE_COUNT,
+} Setting;
+
+const char *setting_name(Setting setting);
+
+// All of it is borrowed for the call.
+typedef struct SummaryEntry {
+  const EntryRow *row;
+  const RequestEntry *request;
+  const ProgramSummary
+      *program;   // That it compiles or runs, or NULL. Lives as long as the summary.
+  bool measured;  // Not in a prelude, a warm-up or a pause: see recorder/marks.h.
+} SummaryEntry;
+
+// Shares the summary's pass over each trace. Either function may be NULL.
+typedef struct SummaryObserver {
+  Status *(*on_entry)(void *context, const SummaryEntry *entry);
+  Status *(*on_call)(void *context, const CallRow *row);
+  void *context;
+} SummaryObserver;
+
+// Of measured entries, over all the runs.
+typedef struct Totals {
+  int64_t failed;       // Not counting those that were cancelled.
+  int64_t round_trips;  // Downloads and host callbacks.
+  double bytes[TRANSFER_CLASS_COUNT];
+} Totals;
+
+// A zeroed Summary is empty and ready. One thread at a time may use it.
 typedef struct Summary {
-  bool incomplete;
+  // The caller may set these two before it adds a trace.
+  SummaryObserver observer;
+  bool follows_memory;
+
+  // Of every entry.
   int64_t entries;
   int64_t failed;
   int64_t unanswered;
   int64_t ops[ENTRY_KIND_COUNT];
   double uploaded_bytes;
   double downloaded_bytes;
+  double peak_bytes;    // If it follows memory.
   int64_t duration_ns;  // Of the longest trace, from its first submission to its last response.
-  ProgramSummary **programs;  // In the order of their first compiles.
-  size_t program_count;
-  Arena arena;      // Holds the programs.
-  Map by_identity;  // Private.
+  Catalog catalog;
+
+  Totals measured;
+  Series transfers[TRANSFER_CLASS_COUNT];  // Service times.
+  Series compiles;                         // Service times. A job's are all in its first run.
+  Series runs;                             // The time of each, without compiles.
+  int32_t job_count;
+
+  bool incomplete;
+  bool replayed;  // A trace has a replay's marks.
+  int64_t gaps;
+  const char *settings[SETTING_COUNT];  // NULL if no trace says.
+  bool mixed[SETTING_COUNT];            // The traces disagree, and the setting is the first's.
+
+  // The rest is private.
+  Arena arena;
+  Map jobs;
+  Map processes;
+  int64_t stretch;  // Grows at each trace, mark and compile.
 } Summary;
 
-// Afterwards, each program's samples are in ascending order.
+// Traces with one job name and different process indices are one job.
 MUST_USE Status *summary_add_trace(Summary *summary, Trace *trace);
 
-void summary_destroy(Summary *summary);
+// Adds `trace` as a process of the job that the caller calls `job`.
+MUST_USE Status *summary_add_process(Summary *summary, Trace *trace, const char *job);
 
-// Of a program that has samples.
-double program_median_ns(const ProgramSummary *program);
+void summary_destroy(Summary *summary);

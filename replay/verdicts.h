@@ -78,7 +78,8 @@ typedef struct CostRow {
 } CostRow;
 
 typedef enum ProgramChangeKind {
-  PROGRAM_RECOMPILED,  // Its name is on both sides, but this form of it, or of its compiles, is not.
+  PROGRAM_RECOMPILED,  // Its name is on both sides, but this form of it, or of its compiles, is
+                       // not.
   PROGRAM_NEW,
   PROGRAM_MISSING,
   PROGRAM_CHANGE_COUNT,
@@ -102,6 +103,7 @@ typedef struct Comparison {
   Measure measure;
   Verdict verdict;
   const char *reason;  // Why it is inconclusive, else NULL.
+  bool is_open;        // It is inconclusive, and more runs could settle it.
   double threshold;
   double confidence;  // That all the intervals hold together: 0.95. By time only.
   ComparisonSide base;

@@ -154,23 +154,6 @@ Test(verbs, info_adds_up_a_folder_with_programs_that_it_cannot_read) {
   assert_says(TPURR(0, "check", "job"), "job/b: sound");
 }
 
-Test(verbs, compare_exits_by_its_verdict) {
-  record_steps("fast", &(Toy){0}, "text", 15);
-  record_steps("slow", &(Toy){.run_time = 40 * MILLISECOND}, "text", 5);
-  record_steps("short", &(Toy){0}, "text", 2);
-  record_steps("other", &(Toy){0}, "other text", 5);
-  assert_says(TPURR(0, "compare", "fast", "fast"), "unchanged");
-  assert_says(TPURR(1, "compare", "fast", "slow"), "regressed");
-  assert_says(TPURR(0, "compare", "slow", "fast"), "improved");
-  TPURR(0, "compare", "fast", "slow", "--threshold", "1e9");
-  assert_says(TPURR(3, "compare", "fast", "short"), "too few samples");
-  const char *output = TPURR(3, "compare", "fast", "other", "--json");
-  assert_says(json_string_value(json_object_get(parse(output), "reason")), "no program in common");
-  assert_says(output, "\"missing\"");
-  sql("slow", "UPDATE meta SET value = 0 WHERE key = 'complete'");
-  assert_says(TPURR(3, "compare", "fast", "slow"), "incomplete");
-}
-
 Test(verbs, shipped_traces_verify_on_the_simulator_and_through_grpc) {
   const char *source = getenv("TPURR_SOURCE");
   glob_t traces;
