@@ -1,13 +1,13 @@
 // tpurr replay: drives a back end with a trace.
-#include <inttypes.h>
+#include <ctype.h>
 #include <math.h>
-#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "api/schemes.h"
-#include "cli/report.h"
+#include "cli/replay_report.h"
 #include "recorder/shim.h"
-#include "replay/replayer.h"
 
 // A tolerance that the command line does not set.
 #define UNSET (-INFINITY)
@@ -17,14 +17,23 @@ static const char *output;
 static const char **type_tolerances;
 static double relative_tolerance = UNSET;
 static double absolute_tolerance = UNSET;
+static const char *range_text;
+static const char *pace = "full";
+static int warm_up;
 static int repeat = 1;
+static int read_ahead_mib = DEFAULT_READ_AHEAD >> 20;
 static int verify;
+static int bit_for_bit;
 static int force;
 static int as_json;
 
 typedef struct Replays {
+  Arena arena;
   Driver *driver;
   ReplayOptions options;
+  RestoredVariables variables;
+  json_t *gaps;
+  json_t *warm_ups;
   json_t *runs;
   int64_t compared;
   int64_t finding_count;
@@ -42,18 +51,72 @@ static Status *set_for_all_types(const char *flag, double value, bool relative,
   return NULL;
 }
 
-static Status *read_options(ReplayOptions *options) {
-  if (repeat < 1) return status_new(STATUS_INVALID_ARGUMENT, "--repeat must be at least 1");
-  if (!verify && (type_tolerances || relative_tolerance != UNSET || absolute_tolerance != UNSET)) {
-    return status_new(STATUS_INVALID_ARGUMENT, "a tolerance has no effect without --verify");
+static Status *read_tolerances(Tolerances *tolerances) {
+  bool given = type_tolerances || relative_tolerance != UNSET || absolute_tolerance != UNSET;
+  if (!verify && (given || bit_for_bit)) {
+    return status_new(STATUS_INVALID_ARGUMENT, "%s has no effect without --verify",
+                      given ? "a tolerance" : "--bit-for-bit");
   }
-  *options = (ReplayOptions){.verify = verify, .tolerances = tolerances_default()};
-  TRY(set_for_all_types("--rtol", relative_tolerance, true, &options->tolerances));
-  TRY(set_for_all_types("--atol", absolute_tolerance, false, &options->tolerances));
+  if (given && bit_for_bit) {
+    return status_new(STATUS_INVALID_ARGUMENT, "--bit-for-bit allows no tolerance");
+  }
+  *tolerances = tolerances_default();
+  tolerances->bit_for_bit = bit_for_bit;
+  TRY(set_for_all_types("--rtol", relative_tolerance, true, tolerances));
+  TRY(set_for_all_types("--atol", absolute_tolerance, false, tolerances));
   for (const char **setting = type_tolerances; setting && *setting; setting++) {
-    TRY(tolerances_set(&options->tolerances, *setting));
+    TRY(tolerances_set(tolerances, *setting));
   }
   return NULL;
+}
+
+// Moves `*text` past a number. Returns 0 if there is none.
+static int64_t read_run_number(const char **text) {
+  char *end = (char *)*text;
+  int64_t number = isdigit((unsigned char)**text) ? strtoll(*text, &end, 10) : 0;
+  if (number) *text = end;
+  return number;
+}
+
+static Status *read_range(Arena *arena, ReplayRange *range) {
+  const char *colon = strrchr(range_text, ':');
+  const char *rest = colon ? colon + 1 : range_text;
+  range->first = read_run_number(&rest);
+  bool valid = range->first && strncmp(rest, "..", 2) == 0;
+  if (valid) {
+    rest += 2;
+    range->last = read_run_number(&rest);
+  }
+  if (!valid || *rest || (range->last && range->last < range->first)) {
+    return status_new(STATUS_INVALID_ARGUMENT,
+                      "--range \"%s\": expected [PROGRAM:]FIRST..[LAST] with 1 <= FIRST <= LAST, "
+                      "as in jit_step:10..50",
+                      range_text);
+  }
+  if (!colon) return NULL;
+  char *name = arena_try_alloc(arena, colon - range_text + 1, 1);
+  if (!name) return status_out_of_memory();
+  range->program = memcpy(name, range_text, colon - range_text);
+  return NULL;
+}
+
+static Status *read_options(Arena *arena, ReplayOptions *options) {
+  if (repeat < 1) return status_new(STATUS_INVALID_ARGUMENT, "--repeat must be at least 1");
+  if (warm_up < 0) return status_new(STATUS_INVALID_ARGUMENT, "--warm-up must be at least 0");
+  if (read_ahead_mib < 1) {
+    return status_new(STATUS_INVALID_ARGUMENT, "--read-ahead must be at least 1");
+  }
+  *options = (ReplayOptions){
+      .verify = verify,
+      .recorded_pace = strcmp(pace, "recorded") == 0,
+      .repeats = warm_up || repeat > 1,
+      .read_ahead = (size_t)read_ahead_mib << 20,
+  };
+  if (!options->recorded_pace && strcmp(pace, "full") != 0) {
+    return status_new(STATUS_INVALID_ARGUMENT, "--pace must be full or recorded");
+  }
+  if (range_text) TRY(read_range(arena, &options->range));
+  return read_tolerances(&options->tolerances);
 }
 
 // Every input is opened before the output is made, so that a bad one overwrites nothing.
@@ -72,89 +135,68 @@ static Status *open_driver(Driver **driver) {
   return shim_create(*driver, &options, driver);
 }
 
-static json_t *describe(const char *path, bool complete, const ReplayResult *result) {
-  const Finding *first = &result->first;
-  json_t *finding = json_null();
-  if (result->finding_count) {
-    finding = json_pack("{sI sI ss so}", "id", (json_int_t)first->id, "seq", (json_int_t)first->seq,
-                        "kind", entry_table[first->kind].name, "difference",
-                        json_text(status_message(first->difference)));
-  }
-  return json_pack(
-      "{so sb sI sI sI sI sI sI sI so}", "path", json_text(path), "complete", complete, "entries",
-      (json_int_t)result->entries, "duration_ns", (json_int_t)result->times.total, "failed_again",
-      (json_int_t)result->failed_again, "unjudged", (json_int_t)result->unjudged, "compared",
-      (json_int_t)result->compared, "compared_as_bytes", (json_int_t)result->untyped, "findings",
-      (json_int_t)result->finding_count, "first_finding", finding);
-}
-
-static void print_result(const char *path, bool complete, const ReplayResult *result) {
-  printf("%s: replayed %" PRId64 " entries in %s%s\n", path, result->entries,
-         DURATION_TEXT((double)result->times.total), complete ? "" : "; the trace is incomplete");
-  if (result->failed_again) {
-    printf("  %" PRId64 " failed, as they had in the recording\n", result->failed_again);
-  }
-  if (result->unjudged) {
-    printf("  %" PRId64 " had no outcome in the recording to compare with\n", result->unjudged);
-  }
-  if (result->untyped) {
-    printf("  %" PRId64 " results of unknown type were compared byte by byte\n", result->untyped);
-  }
-  if (result->finding_count) {
-    const Finding *first = &result->first;
-    printf("  %" PRId64 " %s from the recording; the first is entry %" PRId64 " (%s):\n  ",
-           result->finding_count, result->finding_count == 1 ? "differs" : "differ", first->id,
-           entry_table[first->kind].name);
-    print_text(status_message(first->difference));
-    putchar('\n');
-  } else if (verify && result->compared) {
-    printf("  verified: %" PRId64 " of %" PRId64 " results match the recording\n", result->compared,
-           result->compared);
-  } else if (verify) {
-    puts("  nothing was verified: the trace holds no download and no transfer to the host");
-  }
-  fflush(stdout);
+static Status *replay_pass(Replays *replays, Replayer *replayer, PassReport pass) {
+  ReplayResult result;
+  pass.result = &result;
+  Status *status = replayer_run(replayer, pass.kind, &result);
+  clear_progress();
+  json_t *list = pass.kind == PASS_WARM_UP ? replays->warm_ups : replays->runs;
+  if (!status && as_json) json_array_append_new(list, describe_pass(&pass));
+  if (!status && !as_json) print_pass(&pass);
+  replays->compared += result.compared;
+  replays->finding_count += result.finding_count;
+  status_free(result.first.difference);
+  return status;
 }
 
 static Status *replay_repeatedly(void *context, const char *path, Trace *trace) {
   Replays *replays = context;
-  bool complete = trace_info(trace)->complete;
+  Replayer *replayer = NULL;
+  TRY(report_gaps(path, trace, as_json, replays->gaps));
+  TRY(replayer_create(trace, replays->driver, &replays->options, &replayer));
   Status *status = NULL;
-  for (int i = 0; !status && i < repeat; i++) {
-    ReplayResult result;
-    status = replay_trace(trace, replays->driver, &replays->options, &result);
-    clear_progress();
-    if (!status && as_json) json_array_append_new(replays->runs, describe(path, complete, &result));
-    if (!status && !as_json) print_result(path, complete, &result);
-    replays->compared += result.compared;
-    replays->finding_count += result.finding_count;
-    status_free(result.first.difference);
+  for (int i = -warm_up; !status && i < repeat; i++) {
+    PassKind kind = i < 0 ? PASS_WARM_UP : PASS_REPETITION;
+    status = replay_pass(replays, replayer,
+                         (PassReport){path, trace_info(trace), &replays->options, kind});
   }
+  replayer_destroy(replayer);
   return status;
 }
 
-static Status *replay_all(Arena *arena, const char *path, Replays *replays) {
+// A back end reads the variables once, so the first trace of a folder speaks for all.
+static Status *restore_variables(void *context, UNUSED const char *path, Trace *trace) {
+  Replays *replays = context;
+  TRY(variables_restore(trace_info(trace), uri, &replays->arena, &replays->variables));
+  if (!as_json) print_variables(&replays->variables);
+  return NULL;
+}
+
+static Status *replay_all(const char *path, Replays *replays) {
   TracePaths traces;
-  TRY(read_options(&replays->options));
-  TRY(trace_paths(arena, path, &traces));
+  TRY(read_options(&replays->arena, &replays->options));
+  TRY(trace_paths(&replays->arena, path, &traces));
   TRY(visit_traces(traces, refuse_as_output, NULL));
+  TRY(visit_traces((TracePaths){.paths = traces.paths, .count = 1}, restore_variables, replays));
   TRY(open_driver(&replays->driver));
+  if (output) replays->options.shim = replays->driver;
   TRY(visit_traces(traces, replay_repeatedly, replays));
   return output ? shim_finish(replays->driver) : NULL;
 }
 
 static int run(const char *const *operands) {
-  Arena arena = {0};
-  Replays replays = {.runs = json_array()};
-  Status *status = replay_all(&arena, operands[0], &replays);
+  Replays replays = {.warm_ups = json_array(), .runs = json_array(), .gaps = json_array()};
+  Status *status = replay_all(operands[0], &replays);
   driver_destroy(replays.driver);
-  arena_release(&arena);
   bool verified = replays.compared && !replays.finding_count;
-  if (!status && as_json) {
-    print_json(json_pack("{sI sI sb sO}", "findings", (json_int_t)replays.finding_count, "compared",
-                         (json_int_t)replays.compared, "verified", verified, "runs", replays.runs));
-  }
-  json_decref(replays.runs);
+  json_t *report =
+      json_pack("{sI sI sb so so so so}", "findings", (json_int_t)replays.finding_count, "compared",
+                (json_int_t)replays.compared, "verified", verified, "environment",
+                describe_variables(&replays.variables), "gaps", replays.gaps, "warm_ups",
+                replays.warm_ups, "runs", replays.runs);
+  if (!status && as_json) print_json(json_incref(report));
+  json_decref(report);
+  arena_release(&replays.arena);
   if (status) return exit_for_trace(status);
   if (replays.finding_count) return EXIT_FINDING;
   return verify && !verified ? EXIT_INCONCLUSIVE : EXIT_WELL;
@@ -168,8 +210,18 @@ const Verb replay_verb = {
     .options =
         (const struct poptOption[]){
             {"on", 0, POPT_ARG_STRING | POPT_ARGFLAG_SHOW_DEFAULT, &uri, 0, "The back end", "URI"},
+            {"warm-up", 0, POPT_ARG_INT, &warm_up, 0, "First replay this many times, unmeasured",
+             "N"},
             {"repeat", 0, POPT_ARG_INT, &repeat, 0, "Replay this many times", "N"},
+            {"range", 0, POPT_ARG_STRING, &range_text, 0,
+             "Measure only these runs of a program, counting from 1", "[PROGRAM:]FIRST..[LAST]"},
+            {"pace", 0, POPT_ARG_STRING | POPT_ARGFLAG_SHOW_DEFAULT, &pace, 0,
+             "Go at full speed, or no faster than the recording", "full|recorded"},
+            {"read-ahead", 0, POPT_ARG_INT | POPT_ARGFLAG_SHOW_DEFAULT, &read_ahead_mib, 0,
+             "The memory for reading ahead", "MIB"},
             {"verify", 0, POPT_ARG_NONE, &verify, 0, "Check results against the recording", NULL},
+            {"bit-for-bit", 0, POPT_ARG_NONE, &bit_for_bit, 0, "Let no bit of a result differ",
+             NULL},
             {"rtol", 0, POPT_ARG_DOUBLE, &relative_tolerance, 0,
              "The relative tolerance of every floating-point type", "X"},
             {"atol", 0, POPT_ARG_DOUBLE, &absolute_tolerance, 0,

@@ -1,348 +1,284 @@
-// Submits a trace's entries in their order, from one thread.
-//
-// The replayer only ever waits for an entry that had been answered by the same point of the
-// recording. Such an entry needs nothing that comes later in the trace, so no wait can deadlock.
+// Acts on the flights of a trace in their order, from one thread, and keeps the clock off whatever
+// the recorded program did not do.
 #include "replay/replayer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
-#include "recorder/chunk.h"
-#include "recorder/slots.h"
-#include "replay/flights.h"
+#include "replay/engine/compiler.h"
+#include "replay/engine/conversion.h"
+#include "replay/engine/decoder.h"
+#include "replay/engine/stopwatch.h"
+#include "replay/engine/traffic.h"
+#include "replay/engine/verifier.h"
 
-enum {
-  // After this much, the replayer waits for what came before it, which bounds what is in flight.
-  STRETCH_ENTRIES = 1024,
-  STRETCH_BYTES = 32 << 20,
-  MAX_BATCH_SIZE = 4096,
-  // Stands for every client that was not open in the recording, and is open in no replay either.
-  STRANGER = CLIENT_ID_LIMIT - 1,
+struct Replayer {
+  DecoderInput input;
+  const ReplayOptions *options;
+  Driver *driver;
+  Clients clients;
+  // Of the pass:
+  PassKind kind;
+  ReplayResult *result;
+  Feed *feed;
+  Stopwatch stopwatch;
+  Activity running;  // What the trace's entries count as.
+  int64_t seq;       // Of the latest flight.
+  Traffic traffic;
 };
 
-typedef struct ReplayStream {
-  Stream *stream;
-  int64_t number;
-  size_t flight_count;
-  bool closing;  // It closes once it has no flights.
-} ReplayStream;
-
-typedef struct Replayer {
-  Trace *trace;
-  Driver *driver;
-  const ReplayOptions *options;
-  ReplayResult *result;
-  Flights flights;
-  Verifier verifier;
-  Map clients;  // The replay's client id, by the recorded one.
-  Map streams;  // By recorded number.
-  Map gangs;    // How many replicas of a run have been submitted, by program, until all have.
-  int64_t stretch_start;
-  int64_t stretch_entries;
-  uint64_t stretch_bytes;
-  ReplayStream *batch_stream;
-  size_t batch_size;
-  RequestEntry *batch[MAX_BATCH_SIZE];
-} Replayer;
-
-// Whether the recording shows how the entry ends. Otherwise it may need what was never recorded.
-static bool has_outcome(const Flight *flight) {
-  return flight->status != NO_VALUE && flight->status != STATUS_CANCELLED;
-}
-
-static bool was_done_before(const Flight *flight, int64_t seq) {
-  return has_outcome(flight) && flight->done_seq < seq;
-}
-
-static bool belongs_to(const Flight *flight, int64_t client) {
-  return client == NO_VALUE || id_client(flight->id) == client;
-}
-
-static bool has_outcome_for(const Flight *flight, int64_t client) {
-  return has_outcome(flight) && belongs_to(flight, client);
-}
-
-static void note_finding(ReplayResult *result, const Flight *flight, Status *difference) {
-  if (!difference) return;
-  if (result->finding_count++ == 0 || flight->seq < result->first.seq) {
-    status_free(result->first.difference);
-    result->first = (Finding){flight->seq, flight->id, entry_kind(flight->request), difference};
-  } else {
-    status_free(difference);
-  }
-}
-
-// An entry that raced with its client's closing may go either way.
-static Status *judge_recovery(Replayer *replayer, const Flight *flight, Status **difference) {
-  EntryRow row;
-  bool closing = false;
-  TRY(trace_row(replayer->trace, TABLE_ENTRIES, flight->seq, &row));
-  TRY(trace_was_closing(replayer->trace, &row, &closing));
-  replayer->result->unjudged += closing;
-  if (!closing) {
-    *difference =
-        status_new(STATUS_FAILED_PRECONDITION, "it now succeeds, but had failed with %s: %s",
-                   status_code_name((StatusCode)row.status), row.error ? row.error : "");
-  }
+// Lets the device finish on the clock, before it stops for something else.
+static Status *pause_for(Replayer *replayer, Activity activity) {
+  TRY(traffic_settle(&replayer->traffic, replayer->seq));
+  stopwatch_switch(&replayer->stopwatch, activity);
   return NULL;
 }
 
-static Status *judge(Replayer *replayer, const Flight *flight, const ResponseEntry *response,
-                     Status **difference) {
-  const StatusMessage *status = response->status;
-  if (!has_outcome(flight)) {
-    replayer->result->unjudged++;
-  } else if (flight->status != STATUS_OK) {
-    if (status->code == STATUS_OK) return judge_recovery(replayer, flight, difference);
-    replayer->result->failed_again++;
-  } else if (status->code != STATUS_OK) {
-    *difference = status_new(
-        STATUS_FAILED_PRECONDITION, "it had succeeded, but now fails with %s: %s",
-        status_code_name((StatusCode)status->code), status->message ? status->message : "");
-  } else if (replayer->options->verify) {
-    return verifier_check(&replayer->verifier, entry_kind(flight->request), flight->seq,
-                          flight->subject, response, difference);
-  }
+static Status *replay_compile(Replayer *replayer, Flight *flight) {
+  const CompiledProgram *kept = compiler_find(&replayer->clients, flight);
+  // Every pass stops here, so that all do the same on the clock.
+  TRY(pause_for(replayer, kept ? ACTIVITY_UNMEASURED : ACTIVITY_COMPILING));
+  if (kept) return verifier_judge(replayer->options, flight, kept->response, replayer->result);
+  return compiler_run(&replayer->clients, replayer->options, flight, replayer->result);
+}
+
+static Status *keep_pace(Replayer *replayer, const Flight *flight) {
+  if (!replayer->options->recorded_pace) return NULL;
+  if (stopwatch_time_until(&replayer->stopwatch, flight->submit_ns) <= 0) return NULL;
+  TRY(traffic_flush(&replayer->traffic));
+  int64_t delay = stopwatch_time_until(&replayer->stopwatch, flight->submit_ns);
+  if (delay > 0) clock_sleep(delay);
   return NULL;
 }
 
-static void close_stream(void *value) {
-  stream_close(((ReplayStream *)value)->stream);
-  free(value);
+// Gives the entry the replay's ids, and waits until it is due.
+static Status *prepare(Replayer *replayer, Flight *flight) {
+  Clients *clients = &replayer->clients;
+  RequestEntry *request = flight->request;
+  clients_translate(clients, request);
+  request->operation_id = flight->in_checkpoint ? clients_own_id(clients, flight->id)
+                                                : clients_entry_id(clients, request->operation_id);
+  stopwatch_switch(&replayer->stopwatch, replayer->running);
+  TRY(traffic_wait_turn(&replayer->traffic, flight));
+  return keep_pace(replayer, flight);
 }
 
-// Closing a stream waits for its entries, which may need a Close that comes later in the trace.
-static void close_if_drained(Replayer *replayer, ReplayStream *stream) {
-  if (!stream->closing || stream->flight_count) return;
-  close_stream(map_remove_id(&replayer->streams, stream->number));
+// Takes `flight`. A trace of the replay learns that the errands were waited for.
+static Status *send(Replayer *replayer, Flight *flight) {
+  Errands *errands = &replayer->clients.errands;
+  if (errands->last_id) flight->request->waited_for_id = errands->last_id;
+  errands->last_id = 0;
+  stopwatch_switch(&replayer->stopwatch, replayer->running);
+  return traffic_add(&replayer->traffic, flight);
 }
 
-static Status *land(void *context, Flight *flight, const ResponseEntry *response) {
-  Replayer *replayer = context;
-  Status *difference = NULL;
-  Status *status = judge(replayer, flight, response, &difference);
-  note_finding(replayer->result, flight, difference);
-  flight->stream->flight_count--;
-  close_if_drained(replayer, flight->stream);
+// After a finding the arrays may be missing, and that is no news.
+static Status *unless_found(const Replayer *replayer, Status *status) {
+  if (!replayer->result->finding_count) return status;
+  status_free(status);
+  return NULL;
+}
+
+static Status *convert_inputs(Replayer *replayer, Flight *flight, Conversion *conversion) {
+  if (flight->horizon >= flight->seq || flight->amid_gang) {
+    return status_new(STATUS_UNIMPLEMENTED, "that cannot be done while a launch talks to the host");
+  }
+  TRY(pause_for(replayer, ACTIVITY_CONVERTING));
+  return unless_found(replayer, conversion_begin(conversion, flight->request->launch));
+}
+
+// Takes `flight`.
+static Status *send_converted(Replayer *replayer, Flight *flight, const Mismatch *mismatch) {
+  Conversion conversion = {&replayer->clients, mismatch, flight->id};
+  Status *status = convert_inputs(replayer, flight, &conversion);
+  if (status) feed_return(replayer->feed, flight);
+  if (!status) status = send(replayer, flight);
+  if (!status) status = pause_for(replayer, ACTIVITY_CONVERTING);
+  if (!status) status = unless_found(replayer, conversion_finish(&conversion));
+  replayer->result->converted += conversion.moved;
+  conversion_destroy(&conversion);
   return status;
 }
 
-static Status *submit_batch(Replayer *replayer) {
-  if (replayer->batch_size == 0) return NULL;
-  stream_submit_entries(replayer->batch_stream->stream, replayer->batch, replayer->batch_size);
-  replayer->batch_size = 0;
-  return flights_poll(&replayer->flights);
-}
-
-static Status *find_stream(Replayer *replayer, int64_t number, ReplayStream **found) {
-  ReplayStream *stream = *found = map_slot(&replayer->streams, number, sizeof *stream);
-  if (!stream) return status_out_of_memory();
-  if (stream->stream) return NULL;
-  stream->number = number;
+// Takes `flight`.
+static Status *send_launch(Replayer *replayer, Flight *flight, const CompiledProgram *program) {
+  const Mismatch *mismatch = &program->mismatch;
+  int64_t id = flight->id;
+  Status *status = NULL;
+  if (program->refusal) {
+    feed_return(replayer->feed, flight);
+    status = status_retain(program->refusal);
+  } else if (mismatch->inputs.count || mismatch->outputs.count) {
+    status = send_converted(replayer, flight, mismatch);
+  } else {
+    return send(replayer, flight);
+  }
   return status_wrap(
-      driver_open_stream(replayer->driver, flights_listener(&replayer->flights), &stream->stream),
-      "open a stream");
+      status, "entry %" PRId64 " (launch): convert to the back end's shardings and layouts", id);
 }
 
-static Status *open_client(Replayer *replayer, int64_t recorded) {
-  if (map_get_id(&replayer->clients, recorded)) return NULL;
-  uint32_t opened = 0;
-  TRY(status_wrap(driver_open_client(replayer->driver, &opened), "open a client"));
-  int64_t *client = map_slot(&replayer->clients, recorded, sizeof *client);
-  if (!client) {
-    return status_first(status_out_of_memory(), driver_close_client(replayer->driver, opened));
-  }
-  *client = opened;
-  return NULL;
+static void count(Replayer *replayer, const Flight *flight) {
+  ReplayResult *result = replayer->result;
+  if (flight->in_checkpoint) return;
+  result->entries++;
+  result->made_up += flight->made_up;
+  if (replayer->running != ACTIVITY_MEASURED) return;
+  result->measured_entries += entry_kind(flight->request) != ENTRY_COMPILE;
+  result->measured_runs += flight->counts_as_run;
 }
 
-static int64_t remap(const Replayer *replayer, int64_t id) {
-  const int64_t *client = map_get_id(&replayer->clients, id_client(id));
-  return id_make(client ? *client : STRANGER, id_counter(id));
-}
-
-static void remap_request(const Replayer *replayer, const EntryRow *row, RequestEntry *request) {
-  References fields[ENTRY_MAX_REFERENCES];
-  size_t field_count = entry_references(request, fields);
-  for (const References *field = fields; field < fields + field_count; field++) {
-    for (size_t i = 0; i < field->count; i++) {
-      field->ids[i] = remap(replayer, field->ids[i]);
-    }
-  }
-  request->operation_id = remap(replayer, request->operation_id);
-  request->has_waited_for_id = true;
-  request->waited_for_id = row->waited_for == NO_VALUE ? 0 : remap(replayer, row->waited_for);
-}
-
-// A driver may start the replicas of a run together although the recorded one did not, so nothing
-// is waited for while some of them are still to come.
-static Status *follow_gang(Replayer *replayer, const EntryRow *row, const RequestEntry *request) {
-  if (entry_kind(request) != ENTRY_EXECUTE || row->status != STATUS_OK) return NULL;
-  const Xla__DeviceAssignmentProto *assignment = request->execute->device_assignment;
-  if (!assignment || assignment->replica_count <= 1) return NULL;
-  int64_t *arrived = map_slot(&replayer->gangs, row->program, sizeof *arrived);
-  if (!arrived) return status_out_of_memory();
-  if (++*arrived >= assignment->replica_count) free(map_remove_id(&replayer->gangs, row->program));
-  return NULL;
-}
-
-// Waits for the entry that has the replay's `id`, if it was answered before `seq`.
-static Status *await_entry(Replayer *replayer, int64_t id, int64_t seq) {
-  Flight *flight = flights_find(&replayer->flights, id);
-  if (!flight || !was_done_before(flight, seq) || map_count(&replayer->gangs)) return NULL;
-  TRY(submit_batch(replayer));
-  flight = flights_find(&replayer->flights, id);
-  return flight ? flights_await(&replayer->flights, flight) : NULL;
-}
-
-// A host exchange replies to the one before it, whatever else its client was waiting for.
-static Status *await_chain(Replayer *replayer, const RequestEntry *request, int64_t seq) {
-  if (entry_kind(request) != ENTRY_HOST_EXCHANGE) return NULL;
-  Flight *launch = flights_find(&replayer->flights, request->host_exchange->launch_operation_id);
-  if (!launch) return NULL;
-  int64_t previous = launch->last_exchange;
-  launch->last_exchange = request->operation_id;
-  return previous ? await_entry(replayer, previous, seq) : NULL;
-}
-
-static Status *bound_flights(Replayer *replayer, const EntryRow *row) {
-  replayer->stretch_entries++;
-  replayer->stretch_bytes +=
-      digest_payload_size(row->request_payload) + digest_payload_size(row->response_payload);
-  bool full =
-      replayer->stretch_entries > STRETCH_ENTRIES || replayer->stretch_bytes > STRETCH_BYTES;
-  if (!full || map_count(&replayer->gangs)) return NULL;
-  // Only a batch's first entry ends a stretch, unless the batch alone is large.
-  if (row->batch_index && replayer->stretch_bytes <= 2 * (uint64_t)STRETCH_BYTES) return NULL;
-  TRY(submit_batch(replayer));
-  TRY(flights_await_each(&replayer->flights, was_done_before, replayer->stretch_start));
-  replayer->stretch_start = row->seq;
-  replayer->stretch_entries = 0;
-  replayer->stretch_bytes = 0;
-  return NULL;
-}
-
-// Makes the flight's request, and waits as its client did.
-static Status *prepare(Replayer *replayer, const EntryRow *row, Flight *flight) {
-  flight->seq = row->seq;
-  flight->id = row->id;
-  flight->done_seq = row->done_seq;
-  flight->status = row->status;
-  TRY(row_request(row, replayer->trace, &flight->arena, &flight->request));
-  RequestEntry *request = flight->request;
-  if (replayer->options->verify) {
-    TRY(verifier_follow(&replayer->verifier, row, request, &flight->arena, &flight->subject));
-  }
-  if (row->status == STATUS_OK) TRY(open_client(replayer, row->client));
-  remap_request(replayer, row, request);
-  if (request->waited_for_id) TRY(await_entry(replayer, request->waited_for_id, row->seq));
-  TRY(await_chain(replayer, request, row->seq));
-  TRY(await_entry(replayer, request->operation_id, row->seq));
-  TRY(follow_gang(replayer, row, request));
-  return find_stream(replayer, row->stream, &flight->stream);
-}
-
-static Status *on_entry(void *context, const EntryRow *row) {
-  Replayer *replayer = context;
-  if (!row->request.data) return NULL;
-  bool continues = row->batch_index && replayer->batch_size &&
-                   replayer->batch_size < MAX_BATCH_SIZE &&
-                   replayer->batch_stream->number == row->stream;
-  if (!continues) TRY(submit_batch(replayer));
-  TRY(bound_flights(replayer, row));
-  Flight *flight = flight_create();
-  if (!flight) return status_out_of_memory();
-  Status *status = prepare(replayer, row, flight);
-  replayer->result->entries++;
-  // The responses to two entries of one id could not be told apart, so the second is left out.
-  if (status || flights_find(&replayer->flights, flight->request->operation_id)) {
-    replayer->result->unjudged += !status;
-    flight_free(flight);
+// Takes `flight`.
+static Status *replay_entry(Replayer *replayer, Flight *flight) {
+  count(replayer, flight);
+  const RequestEntry *request = flight->request;
+  EntryKind succeeded = flight->status == STATUS_OK ? entry_kind(request) : ENTRY_UNKNOWN;
+  const CompiledProgram *launched =
+      succeeded == ENTRY_LAUNCH
+          ? clients_program(&replayer->clients, request->launch->compiled_program_handle)
+          : NULL;
+  Status *status =
+      succeeded == ENTRY_COMPILE ? replay_compile(replayer, flight) : prepare(replayer, flight);
+  if (status || succeeded == ENTRY_COMPILE) {
+    feed_return(replayer->feed, flight);
     return status;
   }
-  TRY(flights_add(&replayer->flights, flight));
-  flight->stream->flight_count++;
-  replayer->batch_stream = flight->stream;
-  replayer->batch[replayer->batch_size++] = flight->request;
+  return launched ? send_launch(replayer, flight, launched) : send(replayer, flight);
+}
+
+static bool belongs_to(const Flight *flight, int64_t client) {
+  return client == NO_VALUE || flight->client == client;
+}
+
+static bool has_outcome_for(const Flight *flight, int64_t client) {
+  return flight_has_outcome(flight) && belongs_to(flight, client);
+}
+
+static bool may_never_end_for(const Flight *flight, int64_t client) {
+  bool frees = entry_table[entry_kind(flight->request)].only_frees;
+  return belongs_to(flight, client) &&
+         (flight->open_ended || (flight->status == NO_VALUE && !frees));
+}
+
+// Closing cancels, so the entries that got to their end in the recording get there first.
+static Status *replay_close(Replayer *replayer, const Flight *cue) {
+  Flights *flights = &replayer->traffic.flights;
+  Clients *clients = &replayer->clients;
+  TRY(flights_await_each(flights, has_outcome_for, cue->client));
+  stopwatch_switch(&replayer->stopwatch, ACTIVITY_UNMEASURED);
+  bool keeps = cue->cue == CUE_CLOSE && clients_would_keep(clients, cue->client) &&
+               !flights_count(flights, may_never_end_for, cue->client);
+  if (!keeps) {
+    TRY(cue->cue == CUE_RESET ? clients_reset(clients) : clients_close(clients, cue->client));
+  }
+  TRY(flights_await_each(flights, belongs_to, cue->client));
+  if (keeps) clients_recycle(clients, cue);
+  clients->errands.last_id = 0;
   return NULL;
 }
 
-// Replays a Close of the recorded `client`, or a Reset if that is NO_VALUE. Closing cancels, so
-// the entries that got to their end in the recording get there first.
-static Status *close_client(Replayer *replayer, int64_t client) {
-  TRY(flights_await_each(&replayer->flights, has_outcome_for, client));
-  map_clear(&replayer->gangs, free);
-  if (client == NO_VALUE) {
-    TRY(status_wrap(driver_reset(replayer->driver), "reset"));
-    map_clear(&replayer->clients, free);
-  } else {
-    int64_t *replayed = map_remove_id(&replayer->clients, client);
-    Status *status = replayed ? driver_close_client(replayer->driver, *replayed) : NULL;
-    free(replayed);
-    TRY(status_wrap(status, "close a client"));
-  }
-  return flights_await_each(&replayer->flights, belongs_to, client);
-}
-
-static Status *query_system_info(Replayer *replayer) {
+static Status *query_system_info(Driver *driver) {
   Arena arena = {0};
   SystemInfo *info = NULL;
-  Status *status = driver_system_info(replayer->driver, &arena, &info);
+  Status *status = driver_system_info(driver, &arena, &info);
   arena_release(&arena);
   return status_wrap(status, "query the system");
 }
 
-// A call that failed had no effect, and is left out.
-static Status *on_call(void *context, const CallRow *row) {
-  Replayer *replayer = context;
-  TRY(submit_batch(replayer));
-  verifier_follow_call(&replayer->verifier, row);
-  if (call_succeeded(row, METHOD_OPEN)) return open_client(replayer, row->client);
-  if (call_succeeded(row, METHOD_CLOSE)) return close_client(replayer, row->client);
-  if (call_succeeded(row, METHOD_RESET)) return close_client(replayer, NO_VALUE);
-  if (call_succeeded(row, METHOD_QUERY_SYSTEM_INFO)) return query_system_info(replayer);
-  ReplayStream *stream = map_get_id(&replayer->streams, row->stream);
-  if (strcmp(row->method, OPEN_STREAM) == 0) return find_stream(replayer, row->stream, &stream);
-  if (strcmp(row->method, CLOSE_STREAM) == 0 && stream) {
-    stream->closing = true;
-    close_if_drained(replayer, stream);
+static Status *replay_cue(Replayer *replayer, const Flight *cue) {
+  Traffic *traffic = &replayer->traffic;
+  traffic->amid_gang &= cue->amid_gang;
+  if (cue->cue == CUE_OPEN) return clients_open(&replayer->clients, cue->client);
+  TRY(traffic_flush(traffic));
+  switch (cue->cue) {
+    case CUE_CLOSE:
+    case CUE_RESET: return replay_close(replayer, cue);
+    case CUE_QUERY: return query_system_info(replayer->driver);
+    case CUE_OPEN_STREAM: return traffic_open_stream(traffic, cue->stream_number);
+    case CUE_CLOSE_STREAM: traffic_close_stream(traffic, cue->stream_number); return NULL;
+    case CUE_CHECKPOINT_END:
+      replayer->result->checkpoints++;
+      return traffic_settle(traffic, cue->seq);
+    default: break;
   }
+  bool measures = cue->cue == CUE_RANGE_START && replayer->kind == PASS_REPETITION;
+  replayer->running = measures ? ACTIVITY_MEASURED : ACTIVITY_UNMEASURED;
+  return pause_for(replayer, ACTIVITY_UNMEASURED);
+}
+
+// Takes `flight`.
+static Status *replay_flight(Replayer *replayer, Flight *flight) {
+  int64_t horizon = flight->horizon;
+  bool amid_gang = flight->amid_gang;
+  replayer->seq = flight->seq;
+  bool is_entry = flight->cue == CUE_ENTRY;
+  Status *status = is_entry ? replay_entry(replayer, flight) : replay_cue(replayer, flight);
+  if (!is_entry) feed_return(replayer->feed, flight);
+  replayer->traffic.horizon = horizon;
+  replayer->traffic.amid_gang = amid_gang;
+  return status;
+}
+
+static Status *run_pass(Replayer *replayer) {
+  while (!feed_is_over(replayer->feed)) {
+    TRY(pause_for(replayer, ACTIVITY_READING));
+    feed_fill(replayer->feed);
+    stopwatch_switch(&replayer->stopwatch, ACTIVITY_UNMEASURED);
+    for (Flight *flight; (flight = feed_take(replayer->feed));) {
+      TRY(replay_flight(replayer, flight));
+    }
+  }
+  return traffic_flush(&replayer->traffic);
+}
+
+Status *replayer_run(Replayer *replayer, PassKind kind, ReplayResult *result) {
+  const ReplayOptions *options = replayer->options;
+  *result = (ReplayResult){0};
+  replayer->kind = kind;
+  replayer->result = result;
+  replayer->running = ACTIVITY_UNMEASURED;
+  replayer->seq = 0;
+  TRY(feed_start(decoder_produce, &replayer->input,
+                 options->read_ahead ? options->read_ahead : DEFAULT_READ_AHEAD, &replayer->feed));
+  traffic_init(&replayer->traffic, replayer->driver, options, replayer->feed, result);
+  stopwatch_start(&replayer->stopwatch, options->shim, kind);
+  Status *status = run_pass(replayer);
+  result->times = stopwatch_stop(&replayer->stopwatch);
+  // Closing a client is what ends the entries that wait for something which will never come.
+  if (status || feed_has_failed(replayer->feed)) clients_abandon(&replayer->clients);
+  if (!status) status = flights_await_each(&replayer->traffic.flights, belongs_to, NO_VALUE);
+  traffic_destroy(&replayer->traffic);
+  return status_first(status, feed_stop(replayer->feed));
+}
+
+static Status *check_range(ReplayRange range) {
+  if (range.first >= 0 && (range.last == 0 || range.last >= range.first)) return NULL;
+  return status_new(STATUS_INVALID_ARGUMENT, "there are no runs from %" PRId64 " to %" PRId64,
+                    range.first, range.last);
+}
+
+Status *replayer_create(Trace *trace, Driver *driver, const ReplayOptions *options,
+                        Replayer **replayer) {
+  TRY(check_range(options->range));
+  Replayer *created = *replayer = malloc(sizeof *created);
+  if (!created) return status_out_of_memory();
+  *created = (Replayer){{trace, options}, options, driver};
+  clients_init(&created->clients, driver, options->repeats, trace_info(trace)->start_wall_ns);
   return NULL;
 }
 
-static Status *run(Replayer *replayer) {
-  TRY(trace_scan(replayer->trace, &(TraceVisitor){on_entry, on_call, .context = replayer}));
-  TRY(submit_batch(replayer));
-  return flights_await_each(&replayer->flights, has_outcome_for, NO_VALUE);
-}
-
-// Every outcome is in by now, or the replay has failed already, so a failure here adds nothing.
-static void abandon_client(void *driver, void *client) {
-  status_free(driver_close_client(driver, *(int64_t *)client));
+void replayer_destroy(Replayer *replayer) {
+  if (!replayer) return;
+  clients_destroy(&replayer->clients);
+  free(replayer);
 }
 
 Status *replay_trace(Trace *trace, Driver *driver, const ReplayOptions *options,
                      ReplayResult *result) {
   *result = (ReplayResult){0};
-  Replayer *replayer = malloc(sizeof *replayer);
-  if (!replayer) return status_out_of_memory();
-  *replayer = (Replayer){.trace = trace, .driver = driver, .options = options, .result = result};
-  flights_init(&replayer->flights, options->verify, land, replayer);
-  verifier_init(&replayer->verifier, trace, &options->tolerances);
-  int64_t start = clock_now();
-  Status *status = run(replayer);
-  result->times.total = clock_now() - start;
-  map_each(&replayer->clients, abandon_client, driver);
-  if (!status) status = flights_await_each(&replayer->flights, belongs_to, NO_VALUE);
-  result->compared = replayer->verifier.compared;
-  result->untyped = replayer->verifier.untyped;
-  map_clear(&replayer->streams, close_stream);
-  map_clear(&replayer->clients, free);
-  map_clear(&replayer->gangs, free);
-  flights_destroy(&replayer->flights);
-  verifier_destroy(&replayer->verifier);
-  free(replayer);
+  Replayer *replayer = NULL;
+  TRY(replayer_create(trace, driver, options, &replayer));
+  Status *status = replayer_run(replayer, PASS_REPETITION, result);
+  replayer_destroy(replayer);
   return status;
 }

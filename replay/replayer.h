@@ -53,7 +53,7 @@ typedef struct ReplayResult {
   int64_t converted;      // Arrays.
   int64_t made_up;        // Payloads that the trace does not hold.
   int64_t failed_again;
-  int64_t unjudged;  // Never answered in the recording, or cut off there by their client's closing.
+  int64_t unjudged;  // Such as those that were never answered in the recording.
   int64_t compared;  // Downloads and transfers to the host.
   int64_t untyped;   // Those of them that were compared as bytes.
   // Those that could not be compared: they follow from made-up data, or their own was not kept.
@@ -75,10 +75,10 @@ MUST_USE Status *replayer_create(Trace *trace, Driver *driver, const ReplayOptio
                                  Replayer **replayer);
 
 // Replays the trace once, and goes on past findings. It fails if the trace cannot be read or a call
-// that succeeded now fails. Either way it closes the trace's clients and streams.
+// that succeeded now fails. Either way nothing is left running.
 MUST_USE Status *replayer_run(Replayer *replayer, PassKind kind, ReplayResult *result);
 
-// Accepts NULL.
+// Closes the clients that were kept for their programs. Accepts NULL.
 void replayer_destroy(Replayer *replayer);
 
 // All three, for one repetition.

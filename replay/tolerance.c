@@ -1,6 +1,7 @@
 // Default tolerances, and the search for the element that is furthest outside them.
 #include "replay/tolerance.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -97,6 +98,7 @@ typedef struct Pair {
   Tolerance tolerance;
   const uint8_t *recorded;
   const uint8_t *replayed;
+  bool bit_for_bit;
 } Pair;
 
 typedef struct Gap {
@@ -131,6 +133,15 @@ static Gap element_gap(const Pair *pair, int64_t index) {
   return (Gap){error, pair->tolerance.absolute + pair->tolerance.relative * magnitude};
 }
 
+// Elements that are equal but for their bits are off by the least that can be.
+static Gap judged_gap(const Pair *pair, int64_t index) {
+  Gap gap = element_gap(pair, index);
+  if (!pair->bit_for_bit) return gap;
+  size_t width = type_bytes(pair->shape.type);
+  bool same = memcmp(pair->recorded + index * width, pair->replayed + index * width, width) == 0;
+  return (Gap){.error = same ? 0 : fmax(gap.error, DBL_MIN)};
+}
+
 static void format_element(ElementType type, const uint8_t *data, int64_t index,
                            char text[ELEMENT_TEXT_SIZE]) {
   ElementType part = type_real_part(type);
@@ -160,13 +171,16 @@ static Status *describe(const Pair *pair, int64_t count, int64_t worst) {
   format_element(shape.type, pair->recorded, worst, recorded);
   format_element(shape.type, pair->replayed, worst, replayed);
   Gap gap = element_gap(pair, worst);
+  char verdict[ELEMENT_TEXT_SIZE] = "the bits must match";
+  if (!pair->bit_for_bit) {
+    snprintf(verdict, sizeof verdict, "off by %.3g where %.3g is allowed", gap.error, gap.allowed);
+  }
   Shape at = {shape.type, shape.rank, position};
   return status_new(STATUS_FAILED_PRECONDITION,
                     "%s differs in %" PRId64 " of %" PRId64
-                    " elements; the worst, at %s, was %s and is now %s: off by %.3g where %.3g is "
-                    "allowed",
+                    " elements; the worst, at %s, was %s and is now %s: %s",
                     SHAPE_TEXT(shape), count, shape_elements(shape), strchr(SHAPE_TEXT(at), '['),
-                    recorded, replayed, gap.error, gap.allowed);
+                    recorded, replayed, verdict);
 }
 
 static Status *find_difference(const Pair *pair) {
@@ -176,7 +190,7 @@ static Status *find_difference(const Pair *pair) {
   int64_t worst = 0;
   double worst_excess = 0;
   for (int64_t i = 0; i < elements; i++) {
-    Gap gap = element_gap(pair, i);
+    Gap gap = judged_gap(pair, i);
     double excess = gap.error - gap.allowed;
     count += excess > 0;
     if (excess > worst_excess) {
@@ -215,7 +229,7 @@ Status *array_compare(ArrayView recorded, ArrayView replayed, const Tolerances *
   if (recorded.data.size == 0) return NULL;
   Arena arena = {0};
   Pair pair = {before.shape, tolerances->of[before.shape.type], recorded.data.data,
-               replayed.data.data};
+               replayed.data.data, tolerances->bit_for_bit};
   Status *status = make_row_major(&arena, &before, &pair.recorded);
   if (!status) status = make_row_major(&arena, &after, &pair.replayed);
   if (!status) *difference = find_difference(&pair);

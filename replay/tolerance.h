@@ -13,6 +13,7 @@ typedef struct Tolerance {
 // Only those of floating-point and complex types are used: other types must match exactly.
 typedef struct Tolerances {
   Tolerance of[TYPE_COUNT];
+  bool bit_for_bit;  // Overrides them: even the signs of zeros and the bits of NaNs must match.
 } Tolerances;
 
 Tolerances tolerances_default(void);

@@ -47,6 +47,10 @@ static SystemInfo *describe(UNUSED Backend *backend, Arena *arena) {
   return info;
 }
 
+static bool talks_to_host(const Block *program) {
+  return strncmp((const char *)program->data, "host", 4) == 0;
+}
+
 static Status *send_to_host(Task *task, const Block *input) {
   HostExchangeResponse *transfer = message_new(&task->arena, &host_exchange_response__descriptor);
   transfer->to_host = transfer->has_data = true;
@@ -59,8 +63,7 @@ static Status *run_replica(void *argument) {
   const Run *run = argument;
   Task *task = run->task;
   const Block *input = task->reads.at[0]->value;
-  const Block *program = task->program->value;
-  if (strncmp((const char *)program->data, "host", 4) == 0) TRY(send_to_host(task, input));
+  if (talks_to_host(task->program->value)) TRY(send_to_host(task, input));
   bool launch = task->kind == ENTRY_LAUNCH;
   float in[TOY_ELEMENTS];
   float out[TOY_ELEMENTS];
@@ -99,6 +102,11 @@ static void compile(const Toy *toy, Task *task) {
   response->metadata = message_new(arena, &compiled_program_metadata__descriptor);
   response->metadata->program_shape = message_new(arena, &xla__program_shape_proto__descriptor);
   response->metadata->program_shape->result = result;
+  if (talks_to_host(task->creates.at[0]->value)) {
+    response->executable = message_new(arena, &executable_info__descriptor);
+    response->executable->name = response->executable->fingerprint = "host";
+    response->executable->has_has_host_transfers = response->executable->has_host_transfers = true;
+  }
   task->response.response_case = STREAM_RESPONSE__ENTRY__RESPONSE_COMPILE;
   task->response.compile = response;
 }

@@ -1,5 +1,5 @@
 // A map of flights by id, and the inbox through which their responses change threads.
-#include "replay/flights.h"
+#include "replay/engine/flights.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -21,20 +21,9 @@ void flights_init(Flights *flights, bool keeps_members, Landing *land, void *con
   };
 }
 
-Flight *flight_create(void) {
-  Arena arena = {0};
-  Flight *flight = arena_try_alloc(&arena, 1, sizeof *flight);
-  if (flight) flight->arena = arena;
-  return flight;
-}
-
-void flight_free(Flight *flight) {
-  Arena arena = flight->arena;
-  arena_release(&arena);
-}
-
-static void release_flight(void *flight) {
-  flight_free(flight);
+static void abandon(void *context, void *flight) {
+  const Flights *flights = context;
+  status_free(flights->land(flights->context, flight, NULL));
 }
 
 void flights_destroy(Flights *flights) {
@@ -42,7 +31,8 @@ void flights_destroy(Flights *flights) {
     next = arrival->next;
     free(arrival);
   }
-  map_clear(&flights->by_id, release_flight);
+  map_each(&flights->by_id, abandon, flights);
+  map_clear(&flights->by_id, NULL);
   pthread_cond_destroy(&flights->arrived);
   pthread_mutex_destroy(&flights->mutex);
 }
@@ -76,7 +66,6 @@ Listener flights_listener(Flights *flights) {
 
 Status *flights_add(Flights *flights, Flight *flight) {
   if (map_put_id(&flights->by_id, flight->request->operation_id, flight)) return NULL;
-  flight_free(flight);
   return status_out_of_memory();
 }
 
@@ -96,9 +85,7 @@ static Status *land(Flights *flights, const Arrival *arrival) {
     status = message_unpack(&flight->arena, &stream_response__entry__descriptor,
                             (Bytes){arrival->encoded, arrival->size}, &response);
   }
-  if (!status) status = flights->land(flights->context, flight, response);
-  flight_free(flight);
-  return status;
+  return status_first(status, flights->land(flights->context, flight, status ? NULL : response));
 }
 
 // Empties the inbox, and goes on until no flight is awaited.
@@ -126,30 +113,36 @@ Status *flights_poll(Flights *flights) {
   return land_arrivals(flights);
 }
 
-static void mark_awaited(Flights *flights, Flight *flight) {
-  flight->awaited = true;
-  flights->awaited_count++;
-}
-
 Status *flights_await(Flights *flights, Flight *flight) {
-  mark_awaited(flights, flight);
+  flight->awaited = true;
+  flights->awaited_count = 1;
   return land_arrivals(flights);
 }
 
 typedef struct Choice {
-  Flights *flights;
-  bool (*chooses)(const Flight *flight, int64_t argument);
+  Chooser *chooses;
   int64_t argument;
+  bool awaits;
+  size_t count;
 } Choice;
 
-static void mark_if_chosen(void *context, void *flight) {
-  const Choice *choice = context;
-  if (choice->chooses(flight, choice->argument)) mark_awaited(choice->flights, flight);
+static void choose(void *context, void *value) {
+  Choice *choice = context;
+  Flight *flight = value;
+  if (!choice->chooses(flight, choice->argument)) return;
+  flight->awaited |= choice->awaits;
+  choice->count++;
 }
 
-Status *flights_await_each(Flights *flights,
-                           bool (*chooses)(const Flight *flight, int64_t argument),
-                           int64_t argument) {
-  map_each(&flights->by_id, mark_if_chosen, &(Choice){flights, chooses, argument});
+size_t flights_count(const Flights *flights, Chooser *chooses, int64_t argument) {
+  Choice choice = {chooses, argument};
+  map_each(&flights->by_id, choose, &choice);
+  return choice.count;
+}
+
+Status *flights_await_each(Flights *flights, Chooser *chooses, int64_t argument) {
+  Choice choice = {chooses, argument, .awaits = true};
+  map_each(&flights->by_id, choose, &choice);
+  flights->awaited_count = choice.count;
   return land_arrivals(flights);
 }

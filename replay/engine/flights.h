@@ -6,24 +6,9 @@
 
 #include <pthread.h>
 
-#include "base/map.h"
-#include "replay/verifier.h"
+#include "replay/engine/flight.h"
 
-typedef struct Flight {
-  Arena arena;            // Holds the flight and its request.
-  RequestEntry *request;  // With the replay's ids.
-  struct ReplayStream *stream;
-  Subject subject;
-  int64_t last_exchange;  // Of a launch: the id of its latest host exchange, or 0.
-  // As recorded:
-  int64_t seq;
-  int64_t id;
-  int64_t done_seq;
-  int64_t status;
-  bool awaited;  // Private.
-} Flight;
-
-// Judges a response. The flight is freed afterwards.
+// Takes a flight back. `response` is NULL if the replay has failed and will not wait for it.
 typedef Status *Landing(void *context, Flight *flight, const ResponseEntry *response);
 
 // The fields are private.
@@ -48,20 +33,18 @@ void flights_destroy(Flights *flights);
 // For each stream that the flights go on.
 Listener flights_listener(Flights *flights);
 
-// An empty flight, or NULL without memory.
-Flight *flight_create(void);
-void flight_free(Flight *flight);
-
-// Takes `flight`, even on failure. No other has its request's id.
+// Takes `flight` if it succeeds. No other has its request's id.
 MUST_USE Status *flights_add(Flights *flights, Flight *flight);
 
 Flight *flights_find(const Flights *flights, int64_t id);
+
+typedef bool Chooser(const Flight *flight, int64_t argument);
+
+size_t flights_count(const Flights *flights, Chooser *chooses, int64_t argument);
 
 // Lands what has been answered, without waiting.
 MUST_USE Status *flights_poll(Flights *flights);
 
 // Each lands flights until one, or all that `chooses` picks, have landed. They must be submitted.
 MUST_USE Status *flights_await(Flights *flights, Flight *flight);
-MUST_USE Status *flights_await_each(Flights *flights,
-                                    bool (*chooses)(const Flight *flight, int64_t argument),
-                                    int64_t argument);
+MUST_USE Status *flights_await_each(Flights *flights, Chooser *chooses, int64_t argument);

@@ -1,0 +1,20 @@
+// Gives a replay the environment variables that its trace noted.
+#pragma once
+
+#include "recorder/reader.h"
+
+typedef struct RestoredVariable {
+  const char *name;
+  const char *value;
+  bool from_uri;  // An `env.` option took the place of the trace's value.
+} RestoredVariable;
+
+typedef struct RestoredVariables {
+  RestoredVariable at[KEPT_VARIABLE_COUNT];
+  size_t count;
+} RestoredVariables;
+
+// Sets those of kept_variables that the trace has, unless the back end at `uri` will set them. Call
+// it before the back end opens, while the process has one thread. The values are put in `arena`.
+MUST_USE Status *variables_restore(const TraceInfo *trace, const char *uri, Arena *arena,
+                                   RestoredVariables *restored);
