@@ -112,6 +112,23 @@ Test(replayer, verifies_host_transfers) {
   assert_finds(&(Toy){.error = 1}, first, "was 12 and is now 13");
 }
 
+Test(replayer, stops_for_no_launch_that_needs_later_entries) {
+  Session *session = recording_start(TRACE, &(Toy){0});
+  int64_t talker = SUBMIT(0, entry_compile, (Bytes){(const uint8_t *)"host", 4}, 1);
+  int64_t input = submit_input(session);
+  int64_t launch = SUBMIT(0, entry_launch, talker, HANDLES(input), 1, NULL);
+  ASSERT_OK(STATUS(1, entry_compile, program_text, 1));
+  ASSERT_OK(STATUS(0, entry_exchange, launch, NO_BYTES));
+  ASSERT_OK(STATUS(0, entry_exchange, launch, NO_BYTES));
+  RequestEntry *late = entry_alloc(session, 1, TOY_SHAPE);
+  int64_t copy = SUBMIT(0, entry_copy, input, late->operation_id);
+  ASSERT_OK(STATUS(1, entry_compile, program_text, 1));
+  session_submit(session, 1, late);
+  ASSERT_OK(session_status(session, copy));
+  recording_end(session);
+  assert_verifies(&(Toy){0}, 1);
+}
+
 Test(replayer, a_change_of_status_is_a_finding) {
   Toy recorded = {.refuses_runs = true};
   Session *session = recording_start(TRACE, &recorded);

@@ -11,6 +11,7 @@
 #include "api/schemes.h"
 #include "base/clock.h"
 #include "driver/grpc/server.h"
+#include "recorder/writer.h"
 #include "tests/support/traces.h"
 
 TRACE_SUITE(verbs);
@@ -86,6 +87,56 @@ Test(verbs, replay_verifies_within_tolerances) {
   json_unpack(parse(TPURR(1, "replay", "altered", "--verify", "--json")), "{sb s[{s{ss}}]}",
               "verified", &verified, "runs", "first_finding", "kind", &kind);
   cr_assert(!verified && strcmp(kind, "transfer_from") == 0);
+}
+
+Test(verbs, replay_measures_and_compiles_once) {
+  const char *path = arena_printf(test_arena(), "%s/traces/legacy-pmap.trace", getenv("TPURR_SOURCE"));
+  const char *output = TPURR(0, "replay", path, "--warm-up", "1", "--repeat", "2", "--range", "2..3",
+                             "--verify", "--json");
+  int first_compiles = 0;
+  int compiles = -1;
+  int runs = 0;
+  json_int_t measured = 0;
+  json_unpack(parse(output), "{s[{si}] s[{} {si si sI}]}", "warm_ups", "compiles", &first_compiles,
+              "runs", "compiles", &compiles, "measured_runs", &runs, "measured_ns", &measured);
+  cr_assert(first_compiles > 0 && compiles == 0 && runs == 2 && measured > 0, "%s", output);
+  assert_says(TPURR(2, "replay", path, "--range", "absent:1.."), "0 runs of absent");
+  static const char *const ranges[] = {"", "3", "0..2", "3..2", "1..0", "..2", "1..2x", "a:"};
+  for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+    assert_says(TPURR(2, "replay", path, "--range", ranges[i]), "expected [PROGRAM:]FIRST");
+  }
+  assert_says(TPURR(2, "replay", path, "--pace", "slow"), "full or recorded");
+}
+
+Test(verbs, replay_can_ask_for_every_bit) {
+  record_round_trip("same", 0);
+  record_round_trip("near", 1e-6F);
+  assert_says(TPURR(0, "replay", "same", "--verify", "--bit-for-bit"), "bit for bit");
+  TPURR(0, "replay", "near", "--verify");
+  assert_says(TPURR(1, "replay", "near", "--verify", "--bit-for-bit"), "the bits must match");
+  TPURR(2, "replay", "same", "--bit-for-bit");
+  TPURR(2, "replay", "same", "--verify", "--bit-for-bit", "--atol", "1");
+}
+
+Test(verbs, replay_says_what_the_trace_lacks) {
+  Writer *writer = NULL;
+  ASSERT_OK(writer_create(&(TraceOptions){"gaps"}, &writer));
+  writer_gap(writer, "a buffer came from elsewhere");
+  writer_note(writer, VARIABLE_PREFIX "XLA_FLAGS", "--fast");
+  writer_destroy(writer);
+  const char *output = TPURR(0, "replay", "gaps");
+  assert_says(output, "a buffer came from elsewhere");
+  assert_says(output, "from the trace: XLA_FLAGS=--fast");
+
+  Driver *shim = NULL;
+  Toy toy = {0};
+  ASSERT_OK(shim_create(toy_open(&toy), &(ShimOptions){TRACE, .capture = {PAYLOADS_HASH}}, &shim));
+  Session *session = session_open(shim);
+  int64_t input = submit_input(session);
+  ASSERT_OK(STATUS(0, entry_download, input));
+  recording_end(session);
+  assert_says(TPURR(0, "replay", TRACE), "1 inputs were made up");
+  assert_says(TPURR(3, "replay", TRACE, "--verify"), "1 results cannot be checked");
 }
 
 Test(verbs, replay_says_when_there_is_nothing_to_verify) {
