@@ -7,7 +7,7 @@ bench_support = static_library(
   kwargs: internal,
 )
 
-foreach name : ['shim', 'writer', 'memory']
+foreach name : ['shim', 'writer', 'memory', 'replayer']
   benchmark(
     name,
     executable(

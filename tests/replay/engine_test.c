@@ -113,8 +113,7 @@ Test(engine, a_range_measures_the_runs_of_one_program) {
   assert_measured("alloc|2 free|1 launch|2 transfer_from|4 transfer_to|2");
   ReplayResult result;
   options.range = (ReplayRange){"first", 4};
-  ASSERT_FAILS(try_passes(&tiler, options, "r", &result), STATUS_OUT_OF_RANGE,
-               "3 runs of first");
+  ASSERT_FAILS(try_passes(&tiler, options, "r", &result), STATUS_OUT_OF_RANGE, "3 runs of first");
 }
 
 Test(engine, the_recorded_pace_keeps_the_hosts_time) {
@@ -167,9 +166,9 @@ Test(engine, other_shards_without_shardings_are_refused) {
   assert_matches(&(Tiler){.output.column_major = true, .hides_shardings = true}, verifying(),
                  RESULTS);
   ReplayResult result;
-  ASSERT_FAILS(try_passes(&(Tiler){.output = {UNCUT}, .hides_shardings = true}, verifying(),
-                          "r", &result),
-               STATUS_UNIMPLEMENTED, "output 0: cannot convert shards of f32[4,6] to f32[2,6]");
+  ASSERT_FAILS(
+      try_passes(&(Tiler){.output = {UNCUT}, .hides_shardings = true}, verifying(), "r", &result),
+      STATUS_UNIMPLEMENTED, "output 0: cannot convert shards of f32[4,6] to f32[2,6]");
 }
 
 Test(engine, a_refused_executable_is_compiled_from_its_source) {

@@ -161,7 +161,8 @@ static Status *do_work(void *argument) {
 }
 
 static bool run_task(Backend *backend, Task *task) {
-  task->status = arena_guard(&task->arena, do_work, &(Work){((TilerBackend *)backend)->tiler, task});
+  task->status =
+      arena_guard(&task->arena, do_work, &(Work){((TilerBackend *)backend)->tiler, task});
   return true;
 }
 

@@ -36,6 +36,6 @@ typedef struct Tiler {
 // Borrows `tiler` for life. The caller destroys the driver.
 Driver *tiler_open(Tiler *tiler);
 
-// Compiles the program `name`, uploads an array by rows, and passes it through `steps` launches that
-// donate it. Each step downloads both shards, and waits `think_time`.
+// Compiles the program `name`, uploads an array by rows, and passes it through `steps` launches
+// that donate it. Each step downloads both shards, and waits `think_time`.
 void tiler_train(Session *session, const char *name, int steps, int64_t think_time);

@@ -90,9 +90,10 @@ Test(verbs, replay_verifies_within_tolerances) {
 }
 
 Test(verbs, replay_measures_and_compiles_once) {
-  const char *path = arena_printf(test_arena(), "%s/traces/legacy-pmap.trace", getenv("TPURR_SOURCE"));
-  const char *output = TPURR(0, "replay", path, "--warm-up", "1", "--repeat", "2", "--range", "2..3",
-                             "--verify", "--json");
+  const char *path =
+      arena_printf(test_arena(), "%s/traces/legacy-pmap.trace", getenv("TPURR_SOURCE"));
+  const char *output = TPURR(0, "replay", path, "--warm-up", "1", "--repeat", "2", "--range",
+                             "2..3", "--verify", "--json");
   int first_compiles = 0;
   int compiles = -1;
   int runs = 0;
