@@ -1,17 +1,15 @@
 // GetPjrtApi: connects the PJRT plugin to the back end and the trace that the environment names.
 #include "driver/pjrt/plugin/plugin.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "api/environment.h"
 #include "api/schemes.h"
 #include "base/log.h"
+#include "recorder/process.h"
 #include "recorder/shim.h"
 #include "simulator/program/mlir/reader.h"
 
@@ -22,51 +20,36 @@ static Driver *process_driver;
 static bool recording;
 static atomic_bool launched;
 
-static const char *variable(const char *name) {
-  const char *value = getenv(name);
-  return value && *value ? value : NULL;
-}
-
-// The file is gone if the command outlives `tpurr run`, and then nobody is listening.
-static void leave_mark(char mark) {
-  const char *path = variable(USAGE_VARIABLE);
-  int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
-  if (file < 0) return;
-  if (write(file, &mark, 1) != 1) log_failure(status_from_errno("write %s", path));
-  close(file);
-}
-
 static void note_launch(void) {
-  if (!atomic_exchange(&launched, true)) leave_mark(MARK_LAUNCHED);
+  if (!atomic_exchange(&launched, true)) process_leave_mark(MARK_LAUNCHED);
 }
 
-// Takes the first path that is free. Creating a trace is atomic, so no two processes get the same.
-static Status *start_recording(const char *trace, const char *uri, Driver **driver) {
-  for (int number = 0;; number++) {
-    char *path;
-    TRY(child_trace_path(trace, number, &path));
-    Driver *shim;
-    Status *status = shim_create(*driver, &(ShimOptions){.path = path, .back_end = uri}, &shim);
-    free(path);
-    if (!status) *driver = shim;
-    if (status_code(status) != STATUS_ALREADY_EXISTS) return status;
-    status_free(status);
-  }
+static Status *wrap_in_shim(UNUSED void *context, const TraceOptions *options) {
+  Driver *shim;
+  TRY(shim_create(process_driver, options, &shim));
+  process_driver = shim;
+  recording = true;
+  return NULL;
 }
 
+static Status *start_recording(const char *trace, const char *uri) {
+  Arena arena = {0};
+  SystemInfo *slice;
+  Status *status = driver_system_info(process_driver, &arena, &slice);
+  if (!status) status = process_create_trace(trace, uri, slice, wrap_in_shim, NULL);
+  arena_release(&arena);
+  return status;
+}
+
+// A trace that cannot be created does not keep the program from running.
 static Status *open_process_driver(void) {
-  const char *uri = variable(URI_VARIABLE) ? variable(URI_VARIABLE) : DEFAULT_URI;
-  const char *trace = variable(TRACE_VARIABLE);
+  const char *uri = process_variable(URI_VARIABLE) ? process_variable(URI_VARIABLE) : DEFAULT_URI;
+  const char *trace = process_variable(TRACE_VARIABLE);
   Driver *driver;
   TRY(driver_open(uri, &driver));
-  Status *status = trace ? start_recording(trace, uri, &driver) : NULL;
-  if (status) {
-    driver_destroy(driver);
-    return status;
-  }
   process_driver = driver;
-  recording = trace != NULL;
-  leave_mark(MARK_OPENED);
+  if (trace) log_failure(status_wrap(start_recording(trace, uri), "not recording"));
+  process_leave_mark(MARK_OPENED);
   return NULL;
 }
 

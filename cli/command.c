@@ -12,10 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/environment.h"
 #include "api/schemes.h"
 #include "base/log.h"
 #include "cli/verb.h"
+#include "recorder/process.h"
+#include "recorder/tap/entry.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
 
@@ -51,19 +52,19 @@ static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
 
 static volatile sig_atomic_t child;
 
-// The library is in api/ of a build folder, or in the lib/ beside an installed bin/.
-static Status *find_library(char library[PATH_MAX]) {
-  static const char *const places[] = {"api", "../lib"};
+// A library is in `built` of a build folder, or in the lib/ beside an installed bin/.
+static Status *find_library(const char *built, const char *name, char library[PATH_MAX]) {
+  const char *const places[] = {built, "../lib"};
   char folder[PATH_MAX];
   if (!realpath("/proc/self/exe", folder)) return status_from_errno("find the tpurr command");
   *strrchr(folder, '/') = '\0';
   for (size_t i = 0; i < COUNT_OF(places); i++) {
     char path[2 * PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s/libtpurr.so", folder, places[i]);
+    snprintf(path, sizeof path, "%s/%s/%s", folder, places[i], name);
     if (realpath(path, library)) return NULL;
   }
-  return status_new(STATUS_NOT_FOUND, "libtpurr.so is in neither %s/api nor %s/../lib; build it",
-                    folder, folder);
+  return status_new(STATUS_NOT_FOUND, "%s is in neither %s/%s nor %s/../lib; build it", name,
+                    folder, built, folder);
 }
 
 static Status *set_variable(const char *name, const char *value) {
@@ -84,7 +85,7 @@ static Status *set_accelerator_type(const SystemInfo *info) {
 
 Status *command_prepare(const char *uri) {
   char library[PATH_MAX];
-  TRY(find_library(library));
+  TRY(find_library("api", "libtpurr.so", library));
   for (size_t i = 0; i < COUNT_OF(client_variables); i++) {
     TRY(set_variable(client_variables[i].name, client_variables[i].value));
   }
@@ -99,6 +100,26 @@ Status *command_prepare(const char *uri) {
   arena_release(&arena);
   driver_destroy(driver);
   return status;
+}
+
+// Sets nothing that a client or a plugin reads, so that the command compiles what it always would.
+static Status *offer_tap(const char *trace) {
+  char library[PATH_MAX];
+  TRY(find_library("recorder/tap", TAP_LIBRARY, library));
+  TRY(find_library("recorder/tap", PRELOAD_LIBRARY, library));
+  if (strpbrk(library, ": ")) {
+    return status_new(STATUS_INVALID_ARGUMENT,
+                      "LD_PRELOAD cannot name %s; move tpurr to a path without spaces or colons",
+                      library);
+  }
+  const char *others = process_variable("LD_PRELOAD");
+  char *libraries;
+  if (asprintf(&libraries, "%s%s%s", others ? others : "", others ? ":" : "", library) < 0) {
+    return status_out_of_memory();
+  }
+  Status *status = set_variable("LD_PRELOAD", libraries);
+  free(libraries);
+  return status ? status : set_variable(TAP_VARIABLE, trace);
 }
 
 // A terminal's signals come from the kernel, and go to the command as well as to us.
@@ -148,13 +169,9 @@ static Status *create_usage_file(char path[PATH_MAX], FILE **file) {
   return set_variable(USAGE_VARIABLE, path);
 }
 
-static void report_usage(FILE *usage, const char *program, const char *uri, const char *trace) {
-  bool opened = false;
-  for (int mark = fgetc(usage); mark != EOF; mark = fgetc(usage)) {
-    if (mark == MARK_LAUNCHED) return;
-    opened = true;
-  }
-  if (opened) {
+static void report_back_end_usage(const bool *marks, const char *program, const char *uri,
+                                  const char *trace) {
+  if (marks[MARK_OPENED]) {
     log_message(
         "%s opened the TPU but ran no program on it; whatever it computed did not run on %s",
         program, uri);
@@ -162,6 +179,32 @@ static void report_usage(FILE *usage, const char *program, const char *uri, cons
     log_message("%s never opened the TPU; whatever it computed did not run on %s%s", program, uri,
                 trace ? ", and no trace was written" : "");
   }
+}
+
+static void report_tap_usage(const bool *marks, const char *program) {
+  if (marks[MARK_FAILED]) {
+    log_message("a process of %s ran unrecorded, since its trace could not be created", program);
+  } else if (marks[MARK_OPENED]) {
+    log_message("the trace has no launch of a program by %s", program);
+  } else if (marks[MARK_LOADED]) {
+    log_message("%s loaded a PJRT plugin but made no client of it, so no trace was written",
+                program);
+  } else {
+    log_message(
+        "%s loaded no PJRT plugin, so no trace was written. JAX's own CPU backend is not a plugin; "
+        "without a device, record with --on sim://",
+        program);
+  }
+}
+
+static void report_usage(FILE *usage, const char *program, const char *uri, const char *trace) {
+  bool marks[UCHAR_MAX + 1] = {0};
+  for (int mark = fgetc(usage); mark != EOF; mark = fgetc(usage)) {
+    marks[mark] = true;
+  }
+  if (marks[MARK_LAUNCHED]) return;
+  if (uri) report_back_end_usage(marks, program, uri, trace);
+  if (!uri && trace) report_tap_usage(marks, program);
 }
 
 // As a shell would, had it seen the signal itself.
@@ -173,15 +216,15 @@ int command_run(const char *const *command, const char *uri, const char *trace) 
   char usage_path[PATH_MAX];
   FILE *usage = NULL;
   int wait_status = 0;
-  Status *status = set_variable(TRACE_VARIABLE, trace);
-  if (!status) status = create_usage_file(usage_path, &usage);
+  Status *status = !uri && trace ? offer_tap(trace) : set_variable(TRACE_VARIABLE, trace);
+  if (!status) log_failure(create_usage_file(usage_path, &usage));
   if (!status) status = spawn_and_wait(command, &wait_status);
   int exit_status = WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status)
                                              : WEXITSTATUS(wait_status);
   bool started = !status && exit_status != EXIT_NOT_FOUND && exit_status != EXIT_CANNOT_RUN;
   if (WIFSIGNALED(wait_status)) {
     report_signal(command[0], WTERMSIG(wait_status));
-  } else if (started) {
+  } else if (started && usage) {
     report_usage(usage, command[0], uri, trace);
   }
   if (usage) {

@@ -1,5 +1,6 @@
-// tpurr record: runs a command as `tpurr run` does, and writes a trace for each of its processes.
+// tpurr record: runs a command, and writes a trace for each of its processes that uses a device.
 #include <errno.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
@@ -7,22 +8,52 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/environment.h"
+#include "base/clock.h"
 #include "base/log.h"
+#include "cli/capture_flags.h"
 #include "cli/command.h"
 #include "cli/verb.h"
+#include "recorder/process.h"
+#include "recorder/reader.h"
 
 static const char *output;
 static const char *uri;
+static const char *job;
 static int force;
 
 static const struct poptOption options[] = {
     {"output", 'o', POPT_ARG_STRING, &output, 0,
-     "the trace to write; further processes write NAME.child-N.EXTENSION", "TRACE"},
-    {"on", 0, POPT_ARG_STRING, &uri, 0, "the back end, such as sim://", "URI"},
-    {"force", 0, POPT_ARG_NONE, &force, 0, "replace the trace and those of its children", NULL},
+     "the trace to write; further processes and plugins write NAME.child-N.EXTENSION", "TRACE"},
+    {"on", 0, POPT_ARG_STRING, &uri, 0,
+     "a back end for the command's TPU, such as sim:// (default: whichever PJRT plugin the command "
+     "loads)",
+     "URI"},
+    {"job", 0, POPT_ARG_STRING, &job, 0,
+     "a name for the job, the same on each of its hosts (default: a new one)", "NAME"},
+    {"force", 0, POPT_ARG_NONE, &force, 0, "replace the trace, its children and their dumps", NULL},
+    CAPTURE_FLAGS,
     POPT_TABLEEND,
 };
+
+typedef Status *Visit(const char *path);
+
+static bool exists(const char *path) {
+  return lstat(path, &(struct stat){0}) == 0;
+}
+
+// Visits the files of one kind that are numbered from 1, as far as they exist.
+static Status *visit_numbered(const char *trace, const char *kind, Visit *visit) {
+  bool found = true;
+  for (int number = 1; found; number++) {
+    char *path;
+    TRY(numbered_trace_path(trace, kind, number, &path));
+    found = exists(path);
+    Status *status = found ? visit(path) : NULL;
+    free(path);
+    TRY(status);
+  }
+  return NULL;
+}
 
 // The command may change its folder before it opens the device.
 static Status *make_absolute(const char *path, char absolute[PATH_MAX]) {
@@ -40,10 +71,9 @@ static Status *check_folder(const char *trace) {
   return access(folder, W_OK | X_OK) == 0 ? NULL : status_from_errno("write to %s", folder);
 }
 
-static Status *clear_path(const char *path, bool *existed) {
+static Status *clear_file(const char *path) {
   struct stat file;
-  *existed = lstat(path, &file) == 0;
-  if (!*existed) return errno == ENOENT ? NULL : status_from_errno("%s", path);
+  if (lstat(path, &file) != 0) return errno == ENOENT ? NULL : status_from_errno("%s", path);
   if (!S_ISREG(file.st_mode) && !S_ISLNK(file.st_mode)) {
     return status_new(STATUS_INVALID_ARGUMENT, "%s is not a regular file", path);
   }
@@ -52,57 +82,76 @@ static Status *clear_path(const char *path, bool *existed) {
   return unlink(path) == 0 ? NULL : status_from_errno("remove %s", path);
 }
 
-// Processes take the first path that is free, so an earlier run's traces must not be in the way.
-static Status *clear_paths(const char *trace) {
-  bool existed = true;
-  for (int number = 0; existed || number == 1; number++) {
-    char *path;
-    TRY(child_trace_path(trace, number, &path));
-    Status *status = clear_path(path, &existed);
-    free(path);
-    TRY(status);
-  }
+static Status *clear_trace(const char *path) {
+  TRY(clear_file(path));
+  return visit_numbered(path, "dump", clear_file);
+}
+
+// The command's processes share the name.
+static Status *name_job(void) {
+  char fresh[sizeof "ffffffffffffffff-ffffffff"];
+  snprintf(fresh, sizeof fresh, "%" PRIx64 "-%x", clock_wall(), (unsigned)getpid());
+  if (!job && process_variable(JOB_VARIABLE)) return NULL;
+  return setenv(JOB_VARIABLE, job ? job : fresh, true) ? status_from_errno("name the job") : NULL;
+}
+
+static Status *check_usage(void) {
+  if (!output || !*output)
+    return status_new(STATUS_INVALID_ARGUMENT, "record: name the trace with -o TRACE");
+  TRY(status_wrap(capture_flags_apply(&(CaptureOptions){0}), "record"));
+  if (uri) TRY(command_prepare(uri));
+  return name_job();
+}
+
+static Status *report_dump(const char *path) {
+  log_message("the flight recorder wrote %s", path);
   return NULL;
 }
 
-static Status *prepare(char trace[PATH_MAX]) {
-  if (!output || !*output)
-    return status_new(STATUS_INVALID_ARGUMENT, "record: name the trace with -o TRACE");
-  if (!uri) {
-    return status_new(STATUS_UNIMPLEMENTED,
-                      "record: recording a real PJRT plugin is not supported; name a back end with "
-                      "--on, such as --on sim://");
+// A job's own output may have buried what the recorder said at the time.
+static Status *report_trace(const char *path) {
+  TRY(visit_numbered(path, "dump", report_dump));
+  Trace *trace;
+  TRY(status_wrap(trace_open(path, &trace), "%s", path));
+  const TraceInfo *info = trace_info(trace);
+  if (!info->complete) log_message("%s is incomplete: %s", path, info->end_reason);
+  if (info->row_count[TABLE_GAPS] > 0) {
+    log_message("%s has gaps, where the recording could not follow; `tpurr info` lists them", path);
   }
-  TRY(command_prepare(uri));
-  TRY(status_wrap(make_absolute(output, trace), "record %s", output));
-  TRY(status_wrap(check_folder(trace), "record %s", output));
-  return clear_paths(output);
+  trace_close(trace);
+  return NULL;
 }
 
-static void report_children(void) {
-  for (int number = 1;; number++) {
-    char *path;
-    log_failure(child_trace_path(output, number, &path));
-    bool exists = path && access(path, F_OK) == 0;
-    if (exists) log_message("another process recorded %s", path);
-    free(path);
-    if (!exists) return;
-  }
+static Status *report_child(const char *path) {
+  log_message("another process or plugin recorded %s", path);
+  log_failure(report_trace(path));
+  return NULL;
 }
 
 static int run(const char *const *command) {
+  Status *status = check_usage();
+  if (status) return exit_for(status);
   char trace[PATH_MAX];
-  Status *status = prepare(trace);
+  status = make_absolute(output, trace);
+  if (!status) status = check_folder(trace);
+  if (status) {
+    log_failure(status_wrap(status, "not recording to %s, but running %s", output, command[0]));
+    return command_run(command, uri, NULL);
+  }
+  // Processes take the first path that is free, so an earlier run's traces must not be in the way.
+  status = clear_trace(output);
+  if (!status) status = visit_numbered(output, "child", clear_trace);
   if (status) return exit_for(status);
   int exit_status = command_run(command, uri, trace);
-  report_children();
+  if (exists(output)) log_failure(report_trace(output));
+  log_failure(visit_numbered(output, "child", report_child));
   return exit_status;
 }
 
 const Verb record_verb = {
     .name = "record",
     .summary = "run a JAX or other PJRT program and record it to a trace",
-    .operands = "-o TRACE --on URI -- COMMAND...",
+    .operands = "-o TRACE -- COMMAND...",
     .operand_count = TAKES_A_COMMAND,
     .options = options,
     .run = run,

@@ -21,6 +21,7 @@ recorder = declare_dependency(
       'notes.c',
       'pace.c',
       'prelude.c',
+      'process.c',
       'queue.c',
       'reader.c',
       'rebuild.c',
@@ -38,3 +39,5 @@ recorder = declare_dependency(
   ),
   dependencies: recorder_dependencies,
 )
+
+subdir('tap')

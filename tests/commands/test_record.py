@@ -105,9 +105,8 @@ def test_nothing_is_overwritten_without_force(tpurr):
 
 def test_bad_usage_is_refused_before_the_command_runs(tpurr):
     for words, complaint in [
-        (("-o", "run.trace"), "real PJRT plugin is not supported"),
+        (("-o", "run.trace", "--payloads", "some"), "--payloads"),
         (("--on", "sim://"), "-o TRACE"),
-        (("--on", "sim://", "-o", "missing/run.trace"), "missing"),
         (("--on", "sim://", "-o", ".", "--force"), "not a regular file"),
     ]:
         result = tpurr("record", *words, "--", "echo", "ran", status=2)

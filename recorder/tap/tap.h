@@ -1,0 +1,65 @@
+// The recording of one plugin: its trace, and what is known of the plugin's objects.
+//
+// Handles are never wrapped, since extensions take them too. They are looked up by address, and
+// forgotten before the plugin destroys them and can use the address again. Any thread may call
+// these functions.
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/map.h"
+#include "driver/pjrt/call.h"
+#include "recorder/tap/buffer_table.h"
+#include "recorder/writer.h"
+
+// What an address is known as. Buffers are too many for a Map, and have a table of their own.
+typedef enum Known {
+  KNOWN_PROGRAM,   // A PJRT_LoadedExecutable.
+  KNOWN_SOURCE,    // A PJRT_Executable that was compiled without a client.
+  KNOWN_DOWNLOAD,  // A PJRT_Event.
+  KNOWN_RECEIPT,   // A PJRT_CopyToDeviceStream.
+  KNOWN_PROMISES,  // A transfer manager, or the callback of an alias buffer.
+} Known;
+
+typedef struct Tap {
+  const PJRT_Api *api;  // The plugin's own table.
+  const char *path;     // Of its library.
+  pthread_mutex_t starting;
+  bool started;
+  Writer *_Atomic writer;  // Set before there is a client, and never freed.
+  atomic_uint last_client_id;
+  struct TappedClient *_Atomic clients;  // Newest first. None is ever removed.
+  atomic_int known_downloads;            // While it is 0, events need no look-up.
+  atomic_int pending_downloads;
+
+  pthread_mutex_t mutex;  // Guards the rest. Never held while calling the plugin or the writer.
+  pthread_cond_t unpinned;
+  struct Pin *pins;  // Buffers that the tap is about to read for the writer.
+  BufferTable buffers;
+  Map objects;
+} Tap;
+
+// Borrows `api` and `path` for good. In the child of a fork, it abandons all that the parent knew.
+void tap_init(Tap *tap, const PJRT_Api *api, const char *path);
+
+// Creates the trace for the plugin's first client. Returns whether there is one.
+bool tap_start(Tap *tap, const SystemInfo *info);
+void tap_finish(Tap *tap);
+
+// False before the first client, and again once the trace has ended.
+static inline bool tap_is_recording(Tap *tap) {
+  Writer *writer = tap->writer;
+  return writer && writer_is_recording(writer);
+}
+
+// Consumes the result of the tap's own work, and returns whether it is success. A lack of memory
+// stops the recording, and any other failure is a gap.
+bool tap_check(Tap *tap, Status *status);
+
+// The caller keeps owning `value`. Returns false, and stops the recording, without memory.
+bool tap_put(Tap *tap, Known as, const void *address, void *value);
+
+// Each returns the value or NULL.
+void *tap_get(Tap *tap, Known as, const void *address);
+void *tap_take(Tap *tap, Known as, const void *address);
