@@ -13,6 +13,7 @@
 #include "cli/capture_flags.h"
 #include "cli/command.h"
 #include "cli/verb.h"
+#include "recorder/folder.h"
 #include "recorder/process.h"
 #include "recorder/reader.h"
 
@@ -46,7 +47,7 @@ static Status *visit_numbered(const char *trace, const char *kind, Visit *visit)
   bool found = true;
   for (int number = 1; found; number++) {
     char *path;
-    TRY(numbered_trace_path(trace, kind, number, &path));
+    TRY(trace_sibling_path(trace, kind, number, &path));
     found = exists(path);
     Status *status = found ? visit(path) : NULL;
     free(path);

@@ -2,12 +2,11 @@
 #include "recorder/process.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "recorder/folder.h"
 
 const char *process_variable(const char *name) {
   const char *value = getenv(name);
@@ -23,18 +22,6 @@ void process_leave_mark(char mark) {
   close(file);
 }
 
-Status *numbered_trace_path(const char *trace, const char *kind, int number, char **path) {
-  const char *name = basename(trace);
-  const char *extension = strrchr(name, '.');
-  if (!extension || extension == name) extension = name + strlen(name);
-  int length = number == 0 ? asprintf(path, "%s", trace)
-                           : asprintf(path, "%.*s.%s-%d%s", (int)(extension - trace), trace, kind,
-                                      number, extension);
-  if (length >= 0) return NULL;
-  *path = NULL;
-  return status_out_of_memory();
-}
-
 Status *process_create_trace(const char *trace, const char *back_end, const SystemInfo *slice,
                              TraceCreator *create, void *context) {
   TraceOptions options = {
@@ -45,9 +32,9 @@ Status *process_create_trace(const char *trace, const char *back_end, const Syst
   };
   TRY(capture_from_environment(&options.capture));
   for (int number = 0;; number++) {
-    char *path;
-    TRY(numbered_trace_path(trace, "child", number, &path));
-    options.path = path;
+    char *path = NULL;
+    if (number > 0) TRY(trace_sibling_path(trace, "child", number, &path));
+    options.path = path ? path : trace;
     Status *status = create(context, &options);
     free(path);
     if (status_code(status) != STATUS_ALREADY_EXISTS) return status;

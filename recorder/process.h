@@ -19,10 +19,6 @@ const char *process_variable(const char *name);
 
 void process_leave_mark(char mark);
 
-// `trace` itself for the number 0. Otherwise "run.child-1.trace" for "run.trace", "child" and 1.
-// The caller frees it.
-MUST_USE Status *numbered_trace_path(const char *trace, const char *kind, int number, char **path);
-
 // Fails with STATUS_ALREADY_EXISTS, atomically, if the options' path is taken.
 typedef Status *TraceCreator(void *context, const TraceOptions *options);
 

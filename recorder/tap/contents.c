@@ -36,12 +36,9 @@ bool contents_are_plain(Tap *tap, PJRT_Buffer *buffer) {
          array_type_has_strides(type, strides);
 }
 
-Status *contents_gather(Tap *tap, ArrayType type, const void *data, const int64_t *strides,
-                        Arena *arena, Bytes *contents) {
+// Replaces `contents`, which have `strides`, with a copy unless they are as a trace holds them.
+static Status *make_dense(ArrayType type, const int64_t *strides, Arena *arena, Bytes *contents) {
   Shape shape = type.shape;
-  *contents = (Bytes){NULL, shape_bytes(shape)};
-  if (!data || contents->size == 0 || !writer_reads_payloads(tap->writer)) return NULL;
-  contents->data = data;
   if (!has_spare_bits(shape.type) && (!strides || array_type_has_strides(type, strides))) {
     return NULL;
   }
@@ -49,15 +46,36 @@ Status *contents_gather(Tap *tap, ArrayType type, const void *data, const int64_
   if (!copy) return status_out_of_memory();
   int64_t dense[SHAPE_MAX_RANK];
   array_type_strides(type, dense);
-  strided_copy(shape.rank, shape.dims, type_bytes(shape.type), 1, copy, dense, data,
+  strided_copy(shape.rank, shape.dims, type_bytes(shape.type), 1, copy, dense, contents->data,
                strides ? strides : dense);
   clear_spare_bits(shape.type, copy, contents->size);
   contents->data = copy;
   return NULL;
 }
 
+Status *contents_gather(Tap *tap, ArrayType type, const void *data, const int64_t *strides,
+                        Arena *arena, Bytes *contents) {
+  *contents = (Bytes){NULL, shape_bytes(type.shape)};
+  if (!data || contents->size == 0 || !writer_reads_payloads(tap->writer)) return NULL;
+  contents->data = data;
+  return make_dense(type, strides, arena, contents);
+}
+
+Status *contents_device_order(Tap *tap, PJRT_Buffer *buffer, ArrayType *type) {
+  if (type->shape.rank < 2) return NULL;
+  PJRT_Buffer_GetMemoryLayout_Args device = {.buffer = buffer};
+  TRY(PJRT_CALL(tap->api, Buffer_GetMemoryLayout, &device));
+  Shape shape = type->shape;
+  return array_type_from_host(type_to_pjrt(shape.type), shape.dims, shape.rank, &device.layout,
+                              type);
+}
+
+// XLA's CPU plugin gives the device's order whichever is asked for, so that is the one to ask for.
 Status *contents_fetch(Tap *tap, PJRT_Buffer *buffer, ArrayType type, void *target,
-                       PJRT_Event **done) {
+                       int64_t *strides, PJRT_Event **done) {
+  ArrayType own = type;
+  if (pjrt_answered(contents_device_order(tap, buffer, &own))) type = own;
+  array_type_strides(type, strides);
   PJRT_Buffer_MemoryLayout layout = {
       .struct_size = PJRT_SIZE_THROUGH(PJRT_Buffer_MemoryLayout, type),
       .tiled = {.struct_size = sizeof layout.tiled,
@@ -96,11 +114,15 @@ Status *contents_read(Tap *tap, PJRT_Buffer *buffer, Arena *arena, Bytes *conten
   size_t size = shape_bytes(type.shape);
   uint8_t *data = arena_try_alloc_raw(arena, size);
   if (!data) return status_out_of_memory();
-  PJRT_Event *done = NULL;
-  if (size > 0) TRY(contents_fetch(tap, buffer, type, data, &done));
-  TRY(pjrt_await(tap->api, done));
-  clear_spare_bits(type.shape.type, data, size);
-  *contents = (Bytes){data, size};
+  PJRT_Event *done;
+  int64_t strides[SHAPE_MAX_RANK];
+  Bytes read = {data, size};
+  if (size > 0) {
+    TRY(contents_fetch(tap, buffer, type, data, strides, &done));
+    TRY(pjrt_await(tap->api, done));
+    TRY(make_dense(type, strides, arena, &read));
+  }
+  *contents = read;
   return NULL;
 }
 

@@ -18,9 +18,13 @@ bool contents_are_plain(Tap *tap, PJRT_Buffer *buffer);
 MUST_USE Status *contents_gather(Tap *tap, ArrayType type, const void *data, const int64_t *strides,
                                  Arena *arena, Bytes *contents);
 
-// Starts to copy a buffer of `type` to `target`, row-major, without recording that.
+// Gives the buffer's `type` the order of dimensions that it has on the device.
+MUST_USE Status *contents_device_order(Tap *tap, PJRT_Buffer *buffer, ArrayType *type);
+
+// Starts to copy a buffer of `type` to `target` without recording that, and fills in the `strides`
+// that it will have there.
 MUST_USE Status *contents_fetch(Tap *tap, PJRT_Buffer *buffer, ArrayType type, void *target,
-                                PJRT_Event **done);
+                                int64_t *strides, PJRT_Event **done);
 
 // Whether the buffer has its contents by now.
 bool contents_are_ready(Tap *tap, PJRT_Buffer *buffer);

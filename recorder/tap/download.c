@@ -141,16 +141,10 @@ static PJRT_Error *watch(Download *download, PJRT_Error *error, PJRT_Event *even
 // Without a layout, the host gets the device's order of dimensions, but not its tiles.
 static Status *find_strides(Tap *tap, const PJRT_Buffer_ToHostBuffer_Args *args,
                             Download *download) {
-  const PJRT_Buffer_MemoryLayout *layout = args->host_layout;
-  PJRT_Buffer_GetMemoryLayout_Args device = {.buffer = args->src};
-  if (!layout && download->type.shape.rank > 1) {
-    TRY(PJRT_CALL(tap->api, Buffer_GetMemoryLayout, &device));
-    if (device.layout.type == PJRT_Buffer_MemoryLayout_Type_Tiled)
-      device.layout.tiled.num_tiles = 0;
-    layout = &device.layout;
-  }
+  ArrayType type = download->type;
   size_t span;
-  TRY(array_type_on_host(download->type, layout, download->strides, &span));
+  if (!args->host_layout) TRY(contents_device_order(tap, args->src, &type));
+  TRY(array_type_on_host(type, args->host_layout, download->strides, &span));
   if (span > args->dst_size) download->data = NULL;
   return NULL;
 }
@@ -204,7 +198,7 @@ static Status *fetch_later(Tap *tap, PJRT_Buffer *buffer, Download *download) {
   download->data = download->own = malloc(shape_bytes(download->type.shape) + 1);
   if (!download->own) return status_out_of_memory();
   PJRT_Event *done;
-  TRY(contents_fetch(tap, buffer, download->type, download->own, &done));
+  TRY(contents_fetch(tap, buffer, download->type, download->own, download->strides, &done));
   // If the plugin cannot say when it has finished writing, the memory is left to it.
   if (!record_on_ready(tap, done, on_ready, retain(download))) settle_as(download, NULL, false);
   pjrt_discard_event(tap->api, done);
