@@ -108,10 +108,8 @@ Test(tap_launch, a_precompiled_executable_is_kept_as_it_is_with_a_source) {
 
 Test(tap_launch, a_program_compiled_ahead_keeps_its_source_and_one_made_unseen_is_marked) {
   tapped_start(GetPjrtApi);
-  PJRT_Executable *ahead =
-      CALL(Compile, .program = pair_program(),
-           .topology = CALL(Client_TopologyDescription, .client = host.client).topology)
-          .executable;
+  __auto_type topology = CALL(Client_TopologyDescription, .client = host.client).topology;
+  __auto_type ahead = CALL(Compile, .program = pair_program(), .topology = topology).executable;
   run_and_destroy(CALL(Client_Load, .client = host.client, .executable = ahead).loaded_executable);
   CALL(Executable_Destroy, .executable = ahead);
   const PJRT_Api *tapped = host.api;
