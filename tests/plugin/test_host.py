@@ -14,12 +14,14 @@ sys.path.append(str(Path(__file__).parents[1] / "legacy"))
 from processes import PATIENCE, ROOT, TPURR, Server, client_environment, tpurr  # noqa: E402
 
 PLUGIN = Path(xla_cpu_pjrt.__file__).with_name("xla_cpu_pjrt.so")
+OWN_PLUGIN = Path(TPURR).with_name("api") / "libtpurr.so"
 PROGRAM = Path(__file__).with_name("hosted_program.py")
 LEGACY_PYTHON = Path(sys.prefix).with_name("legacy") / "bin/python"
 
 
 def plugin_uri(devices=8, *options):
-    return "&".join([f"pjrt://{PLUGIN}?option.cpu_device_count={devices}", *options])
+    quick = "xla.xla_backend_optimization_level=0"
+    return "&".join([f"pjrt://{PLUGIN}?option.cpu_device_count={devices}", quick, *options])
 
 
 def succeed(*command, **options):
@@ -44,8 +46,8 @@ def test_a_shipped_legacy_trace_verifies(model):
 
 def test_the_legacy_client_trains_as_on_its_own_cpu_backend():
     def train(server, platform):
-        command = [LEGACY_PYTHON, ROOT / "traces/legacy/train.py", platform, "pmap"]
-        return json.loads(succeed(*command, env=client_environment(server)).stdout)["pmap"]
+        command = [LEGACY_PYTHON, ROOT / "traces/legacy/train.py", platform, "mlp"]
+        return json.loads(succeed(*command, env=client_environment(server)).stdout)["mlp"]
 
     with Server(plugin_uri()) as server:
         losses = train(server, "tpu")
@@ -82,9 +84,23 @@ def test_a_mistyped_flag_is_an_error(flag):
     assert flag.split("=")[0] in result.stdout + result.stderr
 
 
+CALLBACK = """
+import jax, numpy as np
+x = np.arange(6, dtype=np.float32)
+given = jax.device_put(x)
+step = jax.jit(lambda a: a + jax.pure_callback(np.cumsum, a, a * 2), donate_argnums=0)
+np.testing.assert_array_equal(step(given), x + np.cumsum(x * 2))
+assert given.is_deleted()
+"""
+
+
+def test_callbacks_and_donation_work_on_a_plugin_that_gives_no_hlo_back():
+    with Server(f"pjrt://{OWN_PLUGIN}") as server:
+        succeed(TPURR, "run", "--on", server.uri, "--", sys.executable, "-c", CALLBACK)
+
+
 def test_our_plugin_cannot_be_its_own_back_end():
-    own = Path(TPURR).with_name("api") / "libtpurr.so"
     program = "import jax; jax.devices()"
-    result = tpurr("run", "--on", f"pjrt://{own}", "--", sys.executable, "-c", program)
+    result = tpurr("run", "--on", f"pjrt://{OWN_PLUGIN}", "--", sys.executable, "-c", program)
     assert result.returncode != 0
     assert "cannot be its own back end" in result.stderr
