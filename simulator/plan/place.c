@@ -1,8 +1,8 @@
 // Lays out the temporaries in one block: a best-fit allocator, run over the plan ahead of time.
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/heap.h"
 #include "simulator/plan/planner.h"
 
 // A temporary is allocated at its first write and freed after its last read.
@@ -13,68 +13,11 @@ typedef struct Event {
   Buffer *buffer;
 } Event;
 
-typedef struct Gap {
-  size_t offset;
-  size_t size;
-} Gap;
-
-typedef struct Heap {
-  Gap *gaps;  // In order of offset, and never touching.
-  int gap_count;
-  size_t size;
-} Heap;
-
 // No block is this large, and sums that stay below it cannot overflow.
 #define TOO_LARGE (SIZE_MAX / 4)
 
 static size_t padded_size(const Buffer *buffer) {
   return align_up(buffer->bytes, POOL_SCRATCH_ALIGNMENT);
-}
-
-static void remove_gap(Heap *heap, int index) {
-  Gap *gap = &heap->gaps[index];
-  memmove(gap, gap + 1, (--heap->gap_count - index) * sizeof *gap);
-}
-
-static size_t heap_take(Heap *heap, size_t size) {
-  int best = -1;
-  for (int i = 0; i < heap->gap_count; i++) {
-    if (heap->gaps[i].size >= size && (best < 0 || heap->gaps[i].size < heap->gaps[best].size)) {
-      best = i;
-    }
-  }
-  if (best >= 0) {
-    Gap *gap = &heap->gaps[best];
-    size_t offset = gap->offset;
-    *gap = (Gap){offset + size, gap->size - size};
-    if (gap->size == 0) remove_gap(heap, best);
-    return offset;
-  }
-  size_t offset = heap->size;
-  int last = heap->gap_count - 1;
-  if (last >= 0 && heap->gaps[last].offset + heap->gaps[last].size == heap->size) {
-    offset = heap->gaps[--heap->gap_count].offset;
-  }
-  heap->size = offset + size;
-  return offset;
-}
-
-static void heap_give_back(Heap *heap, Gap gap) {
-  int index = heap->gap_count;
-  while (index > 0 && heap->gaps[index - 1].offset > gap.offset) {
-    index--;
-  }
-  if (index < heap->gap_count && gap.offset + gap.size == heap->gaps[index].offset) {
-    gap.size += heap->gaps[index].size;
-    remove_gap(heap, index);
-  }
-  Gap *place = &heap->gaps[index];
-  if (index > 0 && place[-1].offset + place[-1].size == gap.offset) {
-    place[-1].size += gap.size;
-    return;
-  }
-  memmove(place + 1, place, (heap->gap_count++ - index) * sizeof gap);
-  *place = gap;
 }
 
 static int compare_events(const void *left, const void *right) {
@@ -84,7 +27,7 @@ static int compare_events(const void *left, const void *right) {
   return a->frees != b->frees ? a->frees - b->frees : a->order - b->order;
 }
 
-size_t place_temporaries(Planner *planner, Steps steps) {
+static Event *list_events(Planner *planner, Steps steps, int *listed) {
   Event *events = NULL;
   int count = 0;
   for (int i = 0; i < steps.count; i++) {
@@ -103,14 +46,30 @@ size_t place_temporaries(Planner *planner, Steps steps) {
     }
   }
   if (count > 0) qsort(events, count, sizeof *events, compare_events);
-  Heap heap = {.gaps = ARENA_ARRAY(planner->arena, Gap, count / 2)};
-  for (int i = 0; i < count && heap.size < TOO_LARGE; i++) {
+  *listed = count;
+  return events;
+}
+
+void place_temporaries(Planner *planner, Steps steps, PlanSummary *summary) {
+  int count = 0;
+  const Event *events = list_events(planner, steps, &count);
+  Heap heap = {0};
+  if (!heap_reserve(&heap, count / 2)) arena_escape(planner->arena);
+  size_t on_a_device = 0;
+  for (int i = 0; i < count; i++) {
     Buffer *buffer = events[i].buffer;
+    size_t shard_bytes = buffer->bytes / max_i64(buffer->shard_count, 1);
     if (events[i].frees) {
-      heap_give_back(&heap, (Gap){buffer->offset, padded_size(buffer)});
+      heap_give_back(&heap, buffer->offset, padded_size(buffer));
+      on_a_device -= shard_bytes;
+    } else if (heap_take(&heap, padded_size(buffer), TOO_LARGE, &buffer->offset)) {
+      on_a_device += shard_bytes;
     } else {
-      buffer->offset = heap_take(&heap, padded_size(buffer));
+      summary->temporary_bytes = summary->device_temporary_bytes = TOO_LARGE;
+      break;
     }
+    summary->temporary_bytes = max_i64(summary->temporary_bytes, heap.top);
+    summary->device_temporary_bytes = max_i64(summary->device_temporary_bytes, on_a_device);
   }
-  return heap.size;
+  heap_destroy(&heap);
 }

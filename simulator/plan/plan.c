@@ -103,7 +103,7 @@ static Status *run_passes(void *argument) {
   Steps steps = lifetime_analyse(planner, block);
   plan->parameter_count = planning->function->parameter_count;
   plan->result_count = planning->function->result_count;
-  plan->summary.temporary_bytes = place_temporaries(planner, steps);
+  place_temporaries(planner, steps, &plan->summary);
   plan->summary.constant_bytes = planner->constant_bytes;
   TRY(write_commands(plan, steps));
   plan->summary.work *= plan->lineup.instance_count;

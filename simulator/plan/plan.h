@@ -23,7 +23,8 @@ MUST_USE Status *plan_create(const Program *program, PlanOptions options, Plan *
 void plan_free(Plan *plan);
 
 typedef struct PlanSummary {
-  size_t temporary_bytes;  // For each replica. Those of a sharded program are whole arrays.
+  size_t temporary_bytes;         // For each replica. Those of a sharded program are whole arrays.
+  size_t device_temporary_bytes;  // An estimate of what one core of a TPU would hold at most.
   size_t constant_bytes;
   int command_count;
   double work;  // The elements that a run reads and writes; infinite with a loop.

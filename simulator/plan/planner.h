@@ -20,6 +20,7 @@ typedef struct Buffer {
   size_t bytes;
   int port;              // Which argument or result.
   const void *constant;  // HOME_CONSTANT only.
+  int64_t shard_count;   // That a TPU would cut it into; 0 if that is not known.
 
   bool needed;                 // Some later step reads it.
   int written_at;              // The position of the step that last replaced its contents.
@@ -195,5 +196,5 @@ Buffer *buffer_owner(Buffer *buffer);
 
 // place.c
 
-// Sets the offsets of temporaries, and returns the size of their block.
-size_t place_temporaries(Planner *planner, Steps steps);
+// Sets the offsets of temporaries, and their sizes in `summary`.
+void place_temporaries(Planner *planner, Steps steps, PlanSummary *summary);
