@@ -61,6 +61,9 @@ static Status *take_download(const tpurr_event *event, const ResponseEntry *resp
     return status_new(STATUS_DATA_LOSS, "transfer_from: got %zu bytes of a buffer of %zu",
                       data ? data->len : 0, event->download_size);
   }
+  if (response_is_uncomputed(response)) {
+    return status_new(STATUS_FAILED_PRECONDITION, "transfer_from: the values were never computed");
+  }
   if (data->len > 0) memcpy(event->download, data->data, data->len);
   return NULL;
 }

@@ -13,8 +13,6 @@
 #include "recorder/shim.h"
 #include "simulator/program/mlir/reader.h"
 
-enum { MOST_CHIPS = 1 << 16 };
-
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;  // Guards the two below.
 static Driver *process_driver;
 static bool recording;
@@ -84,27 +82,11 @@ static Status *get_process_driver(Driver **driver) {
   return status;
 }
 
-// The product of bounds such as "2x4", or 0 if they are malformed.
-static long count_chips(const char *bounds) {
-  long count = 1;
-  for (char *end;; bounds = end + 1) {
-    long bound = strtol(bounds, &end, 10);
-    if (bound < 1 || bound > MOST_CHIPS / count) return 0;
-    count *= bound;
-    if (*end != 'x') return *end ? 0 : count;
-  }
-}
-
-// Takes a URI, a slice as sim:// names it ("v5e-8"), or libtpu's form of one ("v5e:2x4"). A slice's
-// name counts TensorCores, of which only the "e" chips have one and not two.
+// Takes a URI, or a slice by any name that sim:// knows.
 static Status *open_topology(const char *name, Driver **driver) {
   if (strstr(name, "://")) return driver_open(name, driver);
-  const char *colon = strchr(name, ':');
-  long cores = colon && colon > name ? count_chips(colon + 1) * (colon[-1] == 'e' ? 1 : 2) : 0;
   char *uri;
-  int length = cores ? asprintf(&uri, "sim://%.*s-%ld", (int)(colon - name), name, cores)
-                     : asprintf(&uri, "sim://%s", name);
-  if (length < 0) return status_out_of_memory();
+  if (asprintf(&uri, "sim://%s", name) < 0) return status_out_of_memory();
   Status *status = driver_open(uri, driver);
   free(uri);
   return status;

@@ -5,7 +5,7 @@
 
 typedef struct LocalCore {
   const TpuCoreInfo *core;
-  const ChipCoordinate *position;  // May be NULL.
+  const TpuChipInfo *chip;
 } LocalCore;
 
 struct tpurr_system_info {
@@ -20,7 +20,7 @@ static Status *list_cores(void *argument) {
   for (size_t i = 0; i < info->system->n_tpu_chip; i++) {
     const TpuChipInfo *chip = info->system->tpu_chip[i];
     for (size_t j = 0; chip->host_id == info->system->host_id && j < chip->n_core; j++) {
-      LocalCore core = {chip->core[j], chip->chip_coord};
+      LocalCore core = {chip->core[j], chip};
       ARENA_APPEND(&info->arena, info->cores, info->core_count, core);
     }
   }
@@ -71,10 +71,27 @@ int64_t tpurr_system_info_core_memory(const tpurr_system_info *info, size_t inde
 }
 
 bool tpurr_system_info_core_coordinates(const tpurr_system_info *info, size_t index, int xyz[3]) {
-  const ChipCoordinate *position = index < info->core_count ? info->cores[index].position : NULL;
+  const ChipCoordinate *position =
+      index < info->core_count ? info->cores[index].chip->chip_coord : NULL;
   if (!position) return false;
   xyz[0] = position->x;
   xyz[1] = position->y;
   xyz[2] = position->z;
   return true;
+}
+
+int tpurr_system_info_core_index_on_chip(const tpurr_system_info *info, size_t index) {
+  return index < info->core_count ? info->cores[index].core->core_on_chip_index : -1;
+}
+
+int tpurr_system_info_core_slice(const tpurr_system_info *info, size_t index) {
+  return index < info->core_count ? info->cores[index].chip->slice_index : -1;
+}
+
+const char *tpurr_system_info_platform(const tpurr_system_info *info) {
+  return info->system->platform_name ? info->system->platform_name : "tpu";
+}
+
+const char *tpurr_system_info_platform_version(const tpurr_system_info *info) {
+  return info->system->platform_version ? info->system->platform_version : "";
 }

@@ -126,6 +126,14 @@ int64_t tpurr_system_info_core_memory(const tpurr_system_info *info, size_t inde
 // Fills in where the core's chip lies in its slice. Returns false if that is not known.
 bool tpurr_system_info_core_coordinates(const tpurr_system_info *info, size_t index, int xyz[3]);
 
+// The core's place on its chip, and its slice among several; -1 past the last core.
+int tpurr_system_info_core_index_on_chip(const tpurr_system_info *info, size_t index);
+int tpurr_system_info_core_slice(const tpurr_system_info *info, size_t index);
+
+// Of every core: "tpu", and its runtime's version or "". Both live as long as `info`.
+const char *tpurr_system_info_platform(const tpurr_system_info *info);
+const char *tpurr_system_info_platform_version(const tpurr_system_info *info);
+
 // ---- Shapes ----
 
 // The values are xla.PrimitiveType's, and its other array types are accepted by number.
@@ -267,6 +275,31 @@ tpurr_error *tpurr_execute(tpurr_driver *driver, tpurr_loaded_program loaded,
                            const tpurr_buffer *inputs, size_t input_count, tpurr_buffer output,
                            const int *replica_cores, size_t replica_count,
                            tpurr_event *const *wait_for, size_t wait_count, tpurr_event **event);
+
+// ---- Maintenance ----
+//
+// A TPU host's gRPC server has none of these, and a PJRT plugin only the second.
+
+typedef enum tpurr_memory_space {
+  TPURR_HBM = 0,
+  TPURR_VMEM = 1,
+  TPURR_MEMORY_SPACE_MAX = INT32_MAX,
+} tpurr_memory_space;
+
+// A buffer that shows part of the core's temporary memory, and allocates nothing. Views that
+// overlap share their bytes. Free it as any other.
+tpurr_error *tpurr_view_temporary_memory(tpurr_driver *driver, int core, tpurr_memory_space space,
+                                         int64_t offset, int64_t size, tpurr_event *const *wait_for,
+                                         size_t wait_count, tpurr_buffer *buffer,
+                                         tpurr_event **event);
+
+// Unloads every program that this driver has loaded on the core.
+tpurr_error *tpurr_unload_all(tpurr_driver *driver, int core, tpurr_event *const *wait_for,
+                              size_t wait_count, tpurr_event **event);
+
+// Moves the core's buffers together, so that its free HBM is one block. They keep their contents.
+tpurr_error *tpurr_compact(tpurr_driver *driver, int core, tpurr_event *const *wait_for,
+                           size_t wait_count, tpurr_event **event);
 
 #pragma GCC visibility pop
 

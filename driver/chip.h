@@ -8,7 +8,8 @@ typedef enum Generation { TPU_V2, TPU_V3, TPU_V4, TPU_V5E, TPU_V5P, TPU_V6E, TPU
 typedef struct Chip {
   const char *device_kind;
   int cores;          // The devices that a client sees.
-  int64_t hbm_bytes;  // That a client can use on each core; 0 if that is not known.
+  int64_t hbm_bytes;  // That a client can use on each core.
+  int64_t vmem_bytes;
   // Of the whole chip:
   double flops_per_second;  // In bf16.
   double hbm_bytes_per_second;

@@ -19,12 +19,14 @@ const EntryInfo entry_table[ENTRY_KIND_COUNT] = {
     [ENTRY_FREE] = {"free", .only_frees = true, .extension = true},
     [ENTRY_HOST_EXCHANGE] = {"host_exchange", .extension = true},
     [ENTRY_MEMORY_STATS] = {"memory_stats", .extension = true},
+    [ENTRY_VIEW] = {"view", .creates = OBJECT_BUFFER, .extension = true},
+    [ENTRY_UNLOAD_ALL] = {"unload_all", .only_frees = true, .extension = true},
+    [ENTRY_COMPACT] = {"compact", .extension = true},
 };
 
 // The kinds are numbered as their fields are, with the gap before the added ones closed.
 _Static_assert((int)STREAM_REQUEST__ENTRY__REQUEST_TRANSFER_FROM_TO == ENTRY_TRANSFER_FROM_TO, "");
-_Static_assert(STREAM_REQUEST__ENTRY__REQUEST_MEMORY_STATS -
-                       STREAM_REQUEST__ENTRY__REQUEST_LAUNCH ==
+_Static_assert(STREAM_REQUEST__ENTRY__REQUEST_COMPACT - STREAM_REQUEST__ENTRY__REQUEST_LAUNCH ==
                    ENTRY_KIND_COUNT - 1 - ENTRY_LAUNCH,
                "");
 
@@ -117,6 +119,9 @@ int entry_core(const RequestEntry *entry) {
     case ENTRY_LOAD: return entry->load->core_id;
     case ENTRY_LAUNCH: return entry->launch->n_core_id ? entry->launch->core_id[0] : -1;
     case ENTRY_MEMORY_STATS: return entry->memory_stats->core_id;
+    case ENTRY_VIEW: return entry->view->core_id;
+    case ENTRY_UNLOAD_ALL: return entry->unload_all->core_id;
+    case ENTRY_COMPACT: return entry->compact->core_id;
     default: return -1;
   }
 }
@@ -138,4 +143,9 @@ ProtobufCBinaryData *response_payload(const ResponseEntry *entry) {
       return entry->host_exchange->has_data ? &entry->host_exchange->data : NULL;
     default: return NULL;
   }
+}
+
+bool response_is_uncomputed(const ResponseEntry *entry) {
+  return entry->response_case == STREAM_RESPONSE__ENTRY__RESPONSE_TRANSFER_FROM &&
+         entry->transfer_from->uncomputed;
 }

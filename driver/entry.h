@@ -22,6 +22,9 @@ typedef enum EntryKind {
   ENTRY_FREE,
   ENTRY_HOST_EXCHANGE,
   ENTRY_MEMORY_STATS,
+  ENTRY_VIEW,
+  ENTRY_UNLOAD_ALL,
+  ENTRY_COMPACT,
   ENTRY_KIND_COUNT,
 } EntryKind;
 
@@ -106,3 +109,6 @@ int entry_core(const RequestEntry *entry);
 // The one field of an entry that holds tensor data or a program, or NULL if it has none.
 ProtobufCBinaryData *request_payload(const RequestEntry *entry);
 ProtobufCBinaryData *response_payload(const ResponseEntry *entry);
+
+// Whether the response is a download that holds a placeholder instead of values.
+bool response_is_uncomputed(const ResponseEntry *entry);

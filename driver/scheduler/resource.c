@@ -68,6 +68,28 @@ static void hold_leaves(Ticket *ticket, Objects *list, Role role, Resource *reso
   }
 }
 
+// The task holds the resource, so the handle's reference is not its last.
+static void end_handle(const Ticket *ticket, Resource *resource) {
+  map_remove_id(&ticket->client->resources, resource->object.handle);
+  resource->references--;
+}
+
+static void hold_if_loaded_there(void *context, void *value) {
+  Ticket *ticket = context;
+  Resource *resource = value;
+  if (resource->kind == OBJECT_LOADED_PROGRAM &&
+      resource->object.core == entry_core(ticket->task.entry)) {
+    hold(ticket, &ticket->task.frees, resource);
+  }
+}
+
+static void unload_all(Ticket *ticket) {
+  map_each(&ticket->client->resources, hold_if_loaded_there, ticket);
+  for (size_t i = 0; i < ticket->task.frees.count; i++) {
+    end_handle(ticket, (Resource *)ticket->task.frees.at[i]);
+  }
+}
+
 static void resolve_handle(Ticket *ticket, const References *field, int64_t handle) {
   Task *task = &ticket->task;
   Resource *resource = look_up(ticket, field->role, field->kinds, handle);
@@ -75,13 +97,13 @@ static void resolve_handle(Ticket *ticket, const References *field, int64_t hand
   switch (field->role) {
     case ROLE_PROGRAM:
       ticket->program = retain(resource);
+      task->core = resource->object.core;
       task->program = &(resource->program ? resource->program : resource)->object;
       break;
     case ROLE_WRITE: hold_leaves(ticket, &task->writes, field->role, resource); break;
     case ROLE_FREE:
       hold(ticket, &task->frees, resource);
-      map_remove_id(&ticket->client->resources, handle);
-      resource->references--;  // The handle's. The task's remains.
+      end_handle(ticket, resource);
       break;
     default: hold_leaves(ticket, &task->reads, field->role, resource); break;
   }
@@ -138,6 +160,9 @@ static Status *check_placement(Ticket *ticket) {
     case ENTRY_ALLOC_TUPLE:
     case ENTRY_LOAD:
     case ENTRY_MEMORY_STATS:
+    case ENTRY_VIEW:
+    case ENTRY_UNLOAD_ALL:
+    case ENTRY_COMPACT:
       TRY(check_core(ticket, core));
       return check_on_core(task->reads.at, task->reads.count, core);
     default: return NULL;
@@ -190,6 +215,7 @@ static Status *resolve(void *argument) {
     }
   }
   if (!ticket->task.status) ticket_fail(ticket, check_placement(ticket));
+  if (ticket->task.kind == ENTRY_UNLOAD_ALL) unload_all(ticket);
   create_all(ticket);
   return NULL;
 }

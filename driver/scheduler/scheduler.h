@@ -41,6 +41,7 @@ typedef struct Task {
   const RequestEntry *entry;
   EntryKind kind;
   const Object *program;  // The compiled program of a load, an execute or a launch.
+  int core;               // Of an execute.
   Objects reads;          // Tuples are replaced by their leaves.
   Objects writes;
   Objects frees;

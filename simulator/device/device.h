@@ -10,10 +10,12 @@ typedef enum Executor { EXECUTOR_TASK, EXECUTOR_SYNC } Executor;
 
 typedef struct Simulator {
   Backend backend;
-  const Topology *topology;
+  Topology topology;
   Numerics numerics;
   Executor executor;
   double slowdown;
+  bool computes;
+  bool strict_temporaries;
   Memory memory;
   Pool *pool;
 } Simulator;
@@ -23,7 +25,8 @@ typedef struct Executable {
   Program *program;
   Plan *plan;
   int replica_count;
-  int device_count;  // Replicas times partitions.
+  int device_count;    // Replicas times partitions.
+  atomic_bool warned;  // That its temporaries may not fit.
 } Executable;
 
 // Runs a compile entry, below the guard of the task's arena.

@@ -1,9 +1,11 @@
 // Compile entries: reads and plans a program, and describes it to the client.
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/arithmetic.h"
 #include "simulator/device/device.h"
+#include "simulator/device/padding.h"
 
 void executable_free(Executable *executable) {
   plan_free(executable->plan);
@@ -53,20 +55,32 @@ static char *memory_kind_of(Arena *arena, const Port *port) {
   return port->memory_kind ? arena_printf(arena, "%s", port->memory_kind) : (char *)memory_kinds[0];
 }
 
-static void describe_ports(Arena *arena, const Program *program, ExecutableInfo *info) {
+// What one device's shard takes of HBM.
+static int64_t hbm_bytes_of(Generation generation, const Value *value, const Port *port) {
+  if (port->memory_kind && strcmp(port->memory_kind, memory_kinds[0]) != 0) return 0;
+  int64_t dims[SHAPE_MAX_RANK];
+  Shape shard = sharding_shard_shape(port->sharding, value->shape, dims);
+  return min_i64(padded_bytes(generation, shard, NULL), INT64_MAX >> 24);  // So that sums fit.
+}
+
+static void describe_ports(Arena *arena, Generation generation, const Program *program,
+                           ExecutableInfo *info) {
   for (int i = 0; i < program->main->parameter_count; i++) {
     const Port *port = &program->parameters[i];
     ARENA_APPEND(arena, info->parameter_memory_kind, info->n_parameter_memory_kind,
                  memory_kind_of(arena, port));
     if (port->donated) ARENA_APPEND(arena, info->donated_parameter, info->n_donated_parameter, i);
-    if (port->aliased_result >= 0) {
-      info->alias_bytes += (int64_t)shape_bytes(program->main->parameters[i]->shape);
-    }
+    int64_t bytes = hbm_bytes_of(generation, program->main->parameters[i], port);
+    info->argument_bytes += bytes;
+    if (port->aliased_result >= 0) info->alias_bytes += bytes;
   }
   for (int i = 0; i < program->main->result_count; i++) {
+    const Port *port = &program->results[i];
     ARENA_APPEND(arena, info->output_memory_kind, info->n_output_memory_kind,
-                 memory_kind_of(arena, &program->results[i]));
+                 memory_kind_of(arena, port));
+    info->output_bytes += hbm_bytes_of(generation, program->main->results[i], port);
   }
+  info->has_argument_bytes = info->has_output_bytes = info->has_alias_bytes = true;
 }
 
 static void describe_shardings(Arena *arena, const Program *program, ExecutableInfo *info) {
@@ -83,8 +97,8 @@ static void describe_shardings(Arena *arena, const Program *program, ExecutableI
   }
 }
 
-static Status *describe_executable(Arena *arena, const Executable *executable,
-                                   ExecutableInfo *info) {
+static Status *describe_executable(Arena *arena, Generation generation,
+                                   const Executable *executable, ExecutableInfo *info) {
   const Program *program = executable->program;
   const PlanSummary *summary = plan_summary(executable->plan);
   Cost cost;
@@ -92,17 +106,16 @@ static Status *describe_executable(Arena *arena, const Executable *executable,
   info->fingerprint = arena_alloc(arena, FINGERPRINT_TEXT_SIZE, 1);
   TRY(program_fingerprint(program, info->fingerprint));
   TRY(program_cost(program, &cost));
-  describe_ports(arena, program, info);
+  describe_ports(arena, generation, program, info);
   if (program->partition_count > 1) describe_shardings(arena, program, info);
   info->has_host_transfers = summary->has_host_transfers;
   info->flops = cost.flops;
   info->transcendentals = cost.transcendentals;
   info->bytes_accessed = cost.bytes_accessed;
-  info->temporary_bytes = (int64_t)summary->temporary_bytes;
+  info->temporary_bytes = (int64_t)summary->device_temporary_bytes;
   info->constant_bytes = (int64_t)summary->constant_bytes;
   info->has_has_host_transfers = info->has_flops = info->has_transcendentals = true;
   info->has_bytes_accessed = info->has_temporary_bytes = info->has_constant_bytes = true;
-  info->has_alias_bytes = true;
   return NULL;
 }
 
@@ -118,8 +131,8 @@ static Status *make_plan(const Simulator *simulator, const CompileRequest *reque
   int64_t replicas = request->num_replicas ? request->num_replicas : 1;
   if (replicas < 0 || replicas > cores / partitions) {
     return status_new(STATUS_INVALID_ARGUMENT,
-                      "it has %" PRId64 " replicas of %d partitions, but %s has %d cores", replicas,
-                      partitions, simulator->topology->name, cores);
+                      "it has %" PRId64 " replicas of %d partitions, but the slice has %d cores",
+                      replicas, partitions, cores);
   }
   executable->replica_count = (int)replicas;
   executable->device_count = executable->replica_count * partitions;
@@ -128,12 +141,25 @@ static Status *make_plan(const Simulator *simulator, const CompileRequest *reque
   return plan_create(executable->program, options, &executable->plan);
 }
 
+// Another compiler's output means nothing here, but its source does.
+static Status *read_program(const CompileRequest *request, Program **program) {
+  if (request->format != PROGRAM_FORMAT__EXECUTABLE) {
+    return program_read(request->format, bytes_from_field(request->hlo_program), program);
+  }
+  if (request->has_source)
+    return program_read(request->source_format, bytes_from_field(request->source), program);
+  return status_new(
+      STATUS_UNIMPLEMENTED,
+      "the program is precompiled and comes without its source; record again with the "
+      "compilation cache off, or replay on the plugin that compiled it");
+}
+
 Status *executable_compile(Simulator *simulator, Task *task) {
   const CompileRequest *request = task->entry->compile;
   Arena *arena = &task->arena;
   Executable *executable = task->creates.at[0]->value = calloc(1, sizeof *executable);
   if (!executable) return status_out_of_memory();
-  TRY(program_read(request->format, bytes_from_field(request->hlo_program), &executable->program));
+  TRY(read_program(request, &executable->program));
   TRY(status_wrap(make_plan(simulator, request, executable), "%s", executable->program->name));
 
   CompileResponse *response = message_new(arena, &compile_response__descriptor);
@@ -142,5 +168,6 @@ Status *executable_compile(Simulator *simulator, Task *task) {
   task->response.compile = response;
   if (!request->describe) return NULL;
   response->executable = message_new(arena, &executable_info__descriptor);
-  return describe_executable(arena, executable, response->executable);
+  return describe_executable(arena, simulator->topology.generation, executable,
+                             response->executable);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "simulator/device/device.h"
 #include "simulator/device/spread.h"
 
@@ -22,7 +23,7 @@ typedef struct Side {
 typedef struct Execution {
   Simulator *simulator;
   Task *task;
-  const Executable *executable;
+  Executable *executable;
   PoolJob job;
   Side inputs;
   Side outputs;
@@ -198,6 +199,27 @@ static Status *run_plan(const Execution *execution) {
   return plan_run(execution->executable->plan, &run);
 }
 
+// The temporaries are an estimate, so unless the user wants strictness they only warn, once.
+static Status *check_temporaries(const Execution *execution) {
+  Simulator *simulator = execution->simulator;
+  Executable *executable = execution->executable;
+  const Task *task = execution->task;
+  int64_t bytes = (int64_t)plan_summary(executable->plan)->device_temporary_bytes;
+  if (bytes == 0 || executable->warned) return NULL;
+  Status *status = NULL;
+  for (int i = 0; !status && i < executable->device_count; i++) {
+    int core =
+        task->kind == ENTRY_LAUNCH ? task->entry->launch->core_id[i] : task->replicas[i]->core;
+    status = memory_check_temporaries(&simulator->memory, core, bytes);
+  }
+  if (!status || simulator->strict_temporaries) return status;
+  executable->warned = true;
+  log_failure(status_wrap(
+      status, "warning: %s may not fit on a TPU (temporaries=strict makes this an error)",
+      executable->program->name));
+  return NULL;
+}
+
 static Status *execute(void *argument) {
   Execution *execution = argument;
   const Program *program = execution->executable->program;
@@ -209,6 +231,13 @@ static Status *execute(void *argument) {
       side_new(execution, "output", main->results, program->results, main->result_count);
   bool launched = execution->task->kind == ENTRY_LAUNCH;
   TRY(launched ? take_launch_arrays(execution) : take_execute_arrays(execution));
+  TRY(check_temporaries(execution));
+  if (!execution->simulator->computes) {
+    for (int i = 0; i < execution->executable->device_count * outputs->count; i++) {
+      array_forget(&execution->simulator->memory, outputs->arrays[i]);
+    }
+    return NULL;
+  }
   lend_inputs(execution);
   int output_count = execution->executable->replica_count * outputs->count;
   for (int i = 0; i < output_count; i++) {
@@ -238,7 +267,7 @@ static void execute_on_pool(void *argument) {
 }
 
 bool execution_start(Simulator *simulator, Task *task) {
-  const Executable *executable = task->program->value;
+  Executable *executable = task->program->value;
   Execution *execution = arena_try_alloc_raw(&task->arena, sizeof *execution);
   if (!execution) {
     task->status = status_out_of_memory();
@@ -248,7 +277,8 @@ bool execution_start(Simulator *simulator, Task *task) {
   // A transfer blocks until the client replies, which it cannot do from inside submit().
   const PlanSummary *summary = plan_summary(executable->plan);
   bool small = summary->work <= MOST_INLINE_WORK;
-  if (!summary->has_host_transfers && (small || simulator->executor == EXECUTOR_SYNC)) {
+  if (!simulator->computes ||
+      (!summary->has_host_transfers && (small || simulator->executor == EXECUTOR_SYNC))) {
     execute_here(execution);
     return true;
   }

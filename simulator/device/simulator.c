@@ -7,6 +7,9 @@
 #include "simulator/device/device.h"
 #include "simulator/device/transfer.h"
 
+// Under compute=none, uploads up to this size can still be read back.
+enum { LARGEST_UNCOMPUTED_UPLOAD = 64 << 10 };
+
 static Status *allocate(Simulator *simulator, Task *task) {
   const AllocateRequest *request = task->entry->alloc;
   if (request->size_case == ALLOCATE_REQUEST__SIZE_SHAPE) {
@@ -20,15 +23,21 @@ static Status *allocate(Simulator *simulator, Task *task) {
 
 static Status *upload(Simulator *simulator, Task *task) {
   Bytes data = bytes_from_field(task->entry->transfer_to->data);
-  return array_upload(&simulator->memory, task->writes.at[0]->value, data, &task->arena);
+  size_t largest_kept = simulator->computes ? SIZE_MAX : LARGEST_UNCOMPUTED_UPLOAD;
+  return array_upload(&simulator->memory, task->writes.at[0]->value, data, largest_kept,
+                      &task->arena);
 }
 
 static Status *download(Simulator *simulator, Task *task) {
-  Bytes data = array_download(&simulator->memory, task->reads.at[0]->value, &task->arena);
+  bool uncomputed = false;
+  Bytes data =
+      array_download(&simulator->memory, task->reads.at[0]->value, &task->arena, &uncomputed);
   task->response.response_case = STREAM_RESPONSE__ENTRY__RESPONSE_TRANSFER_FROM;
   task->response.transfer_from =
       message_new(&task->arena, &transfer_from_device_response__descriptor);
   task->response.transfer_from->data = field_from_bytes(data);
+  task->response.transfer_from->has_uncomputed = task->response.transfer_from->uncomputed =
+      uncomputed;
   return NULL;
 }
 
@@ -43,9 +52,22 @@ static Status *load(UNUSED Simulator *simulator, UNUSED Task *task) {
 }
 
 static Status *report_memory(Simulator *simulator, Task *task) {
-  MemoryStatsResponse usage = memory_usage(&simulator->memory, task->entry->memory_stats->core_id);
+  MemoryStatsResponse usage =
+      memory_statistics(&simulator->memory, task->entry->memory_stats->core_id);
   task->response.response_case = STREAM_RESPONSE__ENTRY__RESPONSE_MEMORY_STATS;
   task->response.memory_stats = arena_copy(&task->arena, &usage, 1, sizeof usage);
+  return NULL;
+}
+
+static Status *view(Simulator *simulator, Task *task) {
+  Array *array = NULL;
+  TRY(array_from_view(&simulator->memory, task->entry->view, &array));
+  task->creates.at[0]->value = array;
+  return NULL;
+}
+
+static Status *compact(Simulator *simulator, Task *task) {
+  memory_compact(&simulator->memory, task->entry->compact->core_id);
   return NULL;
 }
 
@@ -58,6 +80,8 @@ static Status *(*const handlers[ENTRY_KIND_COUNT])(Simulator *, Task *) = {
     [ENTRY_COMPILE] = executable_compile,
     [ENTRY_LOAD] = load,
     [ENTRY_MEMORY_STATS] = report_memory,
+    [ENTRY_VIEW] = view,
+    [ENTRY_COMPACT] = compact,
 };
 
 typedef struct Handling {
@@ -79,7 +103,8 @@ static bool run(Backend *backend, Task *task) {
 
 static SystemInfo *describe(Backend *backend, Arena *arena) {
   const Simulator *simulator = (Simulator *)backend;
-  SystemInfo *info = topology_describe(simulator->topology, simulator->memory.hbm_bytes, arena);
+  SystemInfo *info =
+      topology_describe(&simulator->topology, simulator->memory.space_bytes[SPACE_HBM], arena);
   info->platform_name = "tpu";
   info->platform_version = simulator->numerics == NUMERICS_TPU
                                ? "tpurr " TPURR_VERSION " simulator, numerics=tpu"
@@ -109,29 +134,42 @@ static int usable_processors(void) {
   return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
 }
 
+static Status *configure_slice(Simulator *simulator, const Uri *uri) {
+  Topology *topology = &simulator->topology;
+  TRY(topology_parse(uri->target, topology));
+  int64_t slices = 1;
+  int64_t hbm_bytes = chips[topology->generation].hbm_bytes;
+  TRY(uri_integer(uri, "slices", 1, TOPOLOGY_MAX_CORES / topology_core_count(topology), &slices));
+  TRY(uri_size(uri, "hbm", &hbm_bytes));
+  topology->slice_count = (int)slices;
+  simulator->backend.core_count = (int)topology_core_count(topology);
+  return memory_init(&simulator->memory, topology->generation, simulator->backend.core_count,
+                     hbm_bytes);
+}
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 static Status *configure(Simulator *simulator, const Uri *uri) {
-  static const char *const options[] = {"numerics", "executor", "threads", "hbm", "slowdown", NULL};
-  static const char *const numerics_names[] = {
-      [NUMERICS_TPU] = "tpu", [NUMERICS_EXACT] = "exact", NULL};
-  static const char *const executor_names[] = {
-      [EXECUTOR_TASK] = "task", [EXECUTOR_SYNC] = "sync", NULL};
   enum { MAX_THREADS = 1024, MAX_SLOWDOWN = 1000 };
-  TRY(topology_find(uri->target, &simulator->topology));
   int numerics = NUMERICS_TPU;
   int executor = EXECUTOR_TASK;
+  int computes = true;
+  int strict = false;
   int64_t threads = usable_processors();
-  int64_t hbm_bytes = simulator->topology->chip->hbm_bytes;
   simulator->slowdown = 1;
-  TRY(uri_check_options(uri, options));
-  TRY(uri_choice(uri, "numerics", numerics_names, &numerics));
-  TRY(uri_choice(uri, "executor", executor_names, &executor));
+  TRY(uri_check_options(uri, WORDS("numerics", "executor", "threads", "hbm", "slowdown", "slices",
+                                   "temporaries", "compute")));
+  TRY(uri_choice(uri, "numerics", WORDS("tpu", "exact"), &numerics));
+  TRY(uri_choice(uri, "executor", WORDS("task", "sync"), &executor));
+  TRY(uri_choice(uri, "compute", WORDS("none", "all"), &computes));
+  TRY(uri_choice(uri, "temporaries", WORDS("warn", "strict"), &strict));
   TRY(uri_integer(uri, "threads", 1, MAX_THREADS, &threads));
-  TRY(uri_size(uri, "hbm", &hbm_bytes));
   TRY(uri_number(uri, "slowdown", 1, MAX_SLOWDOWN, &simulator->slowdown));
   simulator->numerics = (Numerics)numerics;
   simulator->executor = (Executor)executor;
-  simulator->backend.core_count = topology_core_count(simulator->topology);
-  TRY(memory_init(&simulator->memory, simulator->backend.core_count, hbm_bytes));
+  simulator->computes = computes;
+  simulator->strict_temporaries = strict;
+  TRY(configure_slice(simulator, uri));
   return pool_create(executor == EXECUTOR_SYNC ? 1 : (int)threads, &simulator->pool);
 }
 

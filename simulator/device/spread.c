@@ -63,6 +63,14 @@ static Loan find_whole(const Spread *spread, const Layout *layout) {
 
 // Returns the storage that the shard had, for the caller to release.
 static Storage *point(Array *shard, const Layout *layout, Storage *storage, void *data) {
+  shard->uncomputed = false;
+  if (shard->is_view) {
+    int64_t dense[SHAPE_MAX_RANK];
+    shape_row_major_strides(layout->shard, dense);
+    tensor_copy(&(Tensor){layout->shard, dense, shard->data},
+                &(Tensor){layout->shard, layout->strides, data});
+    return NULL;
+  }
   Storage *previous = shard->storage;
   storage->references++;
   shard->storage = storage;
@@ -84,7 +92,7 @@ static void assemble(const Spread *spread, const Layout *layout, Loan whole,
     *source = shard;
     static const int64_t zeros[SHAPE_MAX_RANK];
     Tensor from = {layout->shard, zeros, (void *)zeros};
-    if (shard->storage)
+    if (shard->storage || shard->is_view)
       from = (Tensor){layout->shard, shard->strided ? shard->strides : dense_strides, shard->data};
     tensor_copy(&(Tensor){layout->shard, layout->strides,
                           (char *)whole.data + shard_offset(spread, layout, i)},
@@ -95,7 +103,7 @@ static void assemble(const Spread *spread, const Layout *layout, Loan whole,
     Array *shard = shard_at(spread, i);
     const Array *source = sources[sharding_tile(spread->sharding, i)];
     bool same = shard->data == source->data && shard->strided == source->strided;
-    if (!same || !shape_equal(shard->shape, layout->shard)) continue;
+    if (!same || shard->is_view || !shape_equal(shard->shape, layout->shard)) continue;
     storage_release(
         point(shard, layout, whole.storage, (char *)whole.data + shard_offset(spread, layout, i)));
   }

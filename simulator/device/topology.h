@@ -1,25 +1,23 @@
 // The TPU slices that can be simulated.
 #pragma once
 
+#include "driver/chip.h"
 #include "driver/driver.h"
 
-typedef struct Chip {
-  const char *device_kind;  // As JAX knows it.
-  int cores;                // That a program sees as devices.
-  int64_t hbm_bytes;        // For each of them, less the runtime's reserve.
-} Chip;
+enum { TOPOLOGY_MAX_CORES = 1 << 16 };
 
 typedef struct Topology {
-  const char *name;
-  const Chip *chip;
-  int width;  // In chips.
-  int height;
+  Generation generation;
+  int bounds[3];  // Of one slice, in chips.
+  int slice_count;
 } Topology;
 
-// An empty name is the default slice. An unknown one is answered with the list of valid ones.
-MUST_USE Status *topology_find(const char *name, const Topology **topology);
+// One slice, from Google Cloud's name ("v4-32") or libtpu's ("v4:2x2x4"). An empty name is v5e-8.
+// An unknown chip or size is answered with the valid ones.
+MUST_USE Status *topology_parse(const char *name, Topology *topology);
 
-int topology_core_count(const Topology *topology);
+// Of all slices. They are numbered by slice, then z, y, x and their place on the chip.
+int64_t topology_core_count(const Topology *topology);
 
 // The chips, the cores and this host. Runs below arena_guard().
 SystemInfo *topology_describe(const Topology *topology, int64_t hbm_bytes, Arena *arena);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "simulator/device/spread.h"
 #include "simulator/kernels/kernel.h"
 
@@ -32,7 +33,7 @@ static Loan find_twin(Memory *memory, const Array *array, Bytes data, Arena *are
   Loan twin = {0};
   pthread_mutex_lock(&memory->mutex);
   const Array *last = memory->last_upload;
-  if (last && last->core != array->core && !last->strided && !last->donated &&
+  if (last && last->storage && last->core != array->core && !last->strided && !last->donated &&
       shape_bytes(last->shape) == data.size) {
     twin = (Loan){last->storage, last->data};
     twin.storage->references++;
@@ -43,8 +44,12 @@ static Loan find_twin(Memory *memory, const Array *array, Bytes data, Arena *are
   return is_aligned(twin, array) && memcmp(twin.data, data.data, data.size) == 0 ? twin : (Loan){0};
 }
 
-Status *array_upload(Memory *memory, Array *array, Bytes data, Arena *arena) {
+Status *array_upload(Memory *memory, Array *array, Bytes data, size_t largest_kept, Arena *arena) {
   TRY(check_size(array, data.size));
+  if (data.size > largest_kept) {
+    array_forget(memory, array);
+    return NULL;
+  }
   Loan contents =
       array->wire_strides || data.size == 0 ? (Loan){0} : find_twin(memory, array, data, arena);
   if (!contents.storage) {
@@ -83,7 +88,18 @@ static Tensor borrow(Memory *memory, Array *array, Arena *arena) {
   return (Tensor){array->shape, strides, spread_read(memory, &spread, arena).data};
 }
 
-Bytes array_download(Memory *memory, Array *array, Arena *arena) {
+// All ones are NaN in most floating-point types, so that nobody takes them for a result.
+static Bytes placeholder(const Array *array, Arena *arena) {
+  size_t size = shape_bytes(array->shape);
+  int filler = type_is(array->shape.type, CLASS_INEXACT)
+                   ? (1 << min_i64(type_table[array->shape.type].bits, 8)) - 1
+                   : 0;
+  return (Bytes){memset(loan_new(arena, array->shape).data, filler, size), size};
+}
+
+Bytes array_download(Memory *memory, Array *array, Arena *arena, bool *uncomputed) {
+  *uncomputed = array_is_uncomputed(memory, array);
+  if (*uncomputed) return placeholder(array, arena);
   Tensor contents = borrow(memory, array, arena);
   if (array->wire_strides || !tensor_is_dense(&contents)) {
     int64_t row_major[SHAPE_MAX_RANK];
@@ -96,6 +112,10 @@ Bytes array_download(Memory *memory, Array *array, Arena *arena) {
 
 Status *array_copy(Memory *memory, Array *source, Array *target, Arena *arena) {
   TRY(check_size(target, shape_bytes(source->shape)));
+  if (array_is_uncomputed(memory, source)) {
+    array_forget(memory, target);
+    return NULL;
+  }
   Spread from = spread_of(&source);
   Spread to = spread_of(&target);
   Loan contents = spread_read(memory, &from, arena);

@@ -394,3 +394,76 @@ Test(api, a_recording_notes_what_the_caller_waited_for) {
   trace_close(trace);
   unlink(path);
 }
+
+static tpurr_error *allocate_and_wait(size_t size, tpurr_buffer *buffer) {
+  tpurr_event *event = NULL;
+  OK(tpurr_allocate(tpu, 0, size, NO_WAIT, buffer, &event));
+  return finish(event);
+}
+
+ON_BOTH(compaction_makes_room_and_keeps_all_data) {
+  enum { COUNT = 8, SIZE = (1 << 20) / COUNT };
+  static uint8_t data[COUNT][SIZE], read[SIZE];
+  tpurr_buffer buffers[COUNT], large;
+  for (int i = 0; i < COUNT; i++) {
+    buffers[i] = upload(0, memset(data[i], i + 1, SIZE), SIZE);
+  }
+  for (int i = 0; i < COUNT; i += 2) {
+    OK(tpurr_free(tpu, buffers[i], NO_WAIT, NULL));
+  }
+  FAILS(allocate_and_wait(4 * SIZE, &large), TPURR_RESOURCE_EXHAUSTED,
+        "131072 bytes allocatable, 524288 bytes available. That is due to fragmentation");
+  OK(tpurr_compact(tpu, 0, NO_WAIT, NULL));
+  OK(allocate_and_wait(4 * SIZE, &large));
+  for (int i = 1; i < COUNT; i += 2) {
+    OK(download(buffers[i], read, SIZE));
+    cr_assert(memcmp(read, data[i], SIZE) == 0);
+  }
+}
+
+ON_BOTH(views_of_temporary_memory_overlap) {
+  tpurr_buffer wide, narrow, elsewhere;
+  char text[9] = "";
+  OK(tpurr_view_temporary_memory(tpu, 1, TPURR_VMEM, 100, 8, NO_WAIT, &wide, NULL));
+  OK(tpurr_view_temporary_memory(tpu, 1, TPURR_VMEM, 103, 2, NO_WAIT, &narrow, NULL));
+  OK(tpurr_view_temporary_memory(tpu, 1, TPURR_HBM, 100, 8, NO_WAIT, &elsewhere, NULL));
+  OK(tpurr_transfer_to_device(tpu, "abcdefgh", 8, wide, NO_WAIT, NULL));
+  OK(tpurr_transfer_between_devices(tpu, upload(1, "XY", 2), narrow, NO_WAIT, NULL));
+  OK(download(wide, text, 8));
+  cr_assert_str_eq(text, "abcXYfgh");
+  OK(download(elsewhere, text, 8));
+  cr_assert_str_empty(text);
+  tpurr_event *event = NULL;
+  OK(tpurr_view_temporary_memory(tpu, 1, TPURR_HBM, (1 << 20) - 1, 2, NO_WAIT, &narrow, &event));
+  FAILS(finish(event), TPURR_OUT_OF_RANGE, "outside the 1048576 bytes");
+}
+
+ON_BOTH(unloading_all_programs_spares_other_cores) {
+  const float one = 1;
+  tpurr_program program = compile_axpy(TPURR_HLO_PROTO, 1);
+  Replica replicas[2];
+  for (int core = 0; core < 2; core++) {
+    replicas[core] = start_axpy(program, core, &one, NULL, 0);
+    cr_assert_eq(finish_axpy(replicas[core]), 20);
+  }
+  OK(tpurr_unload_all(tpu, 0, NO_WAIT, NULL));
+  tpurr_event *event = NULL;
+  OK(tpurr_unload(tpu, replicas[0].loaded, NO_WAIT, &event));
+  FAILS(finish(event), TPURR_NOT_FOUND, "freed");
+  OK(tpurr_unload(tpu, replicas[1].loaded, NO_WAIT, &event));
+  OK(finish(event));
+}
+
+Test(api, a_core_has_a_location_and_a_platform) {
+  OK(tpurr_open("sim://v3-32?slices=2", &tpu));
+  tpurr_system_info *info = NULL;
+  OK(tpurr_query_system_info(tpu, &info));
+  int xyz[3];
+  cr_assert(tpurr_system_info_core_coordinates(info, 32 + 13, xyz));
+  cr_assert_arr_eq(xyz, ((int[]){2, 1, 0}), sizeof xyz);
+  cr_assert_eq(tpurr_system_info_core_index_on_chip(info, 32 + 13), 1);
+  cr_assert_eq(tpurr_system_info_core_slice(info, 32 + 13), 1);
+  cr_assert_str_eq(tpurr_system_info_platform(info), "tpu");
+  cr_assert(strstr(tpurr_system_info_platform_version(info), "simulator"));
+  tpurr_system_info_free(info);
+}

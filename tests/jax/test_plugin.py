@@ -118,7 +118,8 @@ def test_a_compiled_program_describes_itself():
     assert " dot(" in compiled.as_text()
     assert compiled.cost_analysis()["flops"] == 2 * 4 * 4 * 6
     memory = compiled.memory_analysis()
-    assert (memory.argument_size_in_bytes, memory.output_size_in_bytes) == (96, 64)
+    # Each is padded to one tile of 4 by 128.
+    assert (memory.argument_size_in_bytes, memory.output_size_in_bytes) == (2048, 2048)
     assert compiled.output_formats.layout.major_to_minor == (0, 1)
 
 

@@ -41,6 +41,9 @@ static bool run(Backend *backend, Task *task) {
   if (task->kind == ENTRY_ALLOC) {
     task->status = host_array_allocate(host, task->entry->alloc, task->creates.at[0]);
   }
+  if (task->kind == ENTRY_VIEW || task->kind == ENTRY_COMPACT) {
+    task->status = status_new(STATUS_UNIMPLEMENTED, "PJRT has no call for it");
+  }
   if (!handlers[task->kind]) return true;
   bool talks = task->kind == ENTRY_LAUNCH && ((HostProgram *)task->program->value)->channel_count;
   return job_run(host, task, handlers[task->kind], talks);

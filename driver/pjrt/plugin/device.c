@@ -94,7 +94,7 @@ static void keep_attributes(UNUSED PJRT_Device_Attributes *attributes) {}
 
 Status *slot_device_get_attributes(PJRT_Device_GetAttributes_Args *args) {
   args->attributes = args->device->description->attributes;
-  args->num_attributes = COUNT_OF(args->device->description->attributes);
+  args->num_attributes = args->device->description->attribute_count;
   args->device_attributes = NULL;
   args->attributes_deleter = keep_attributes;
   return NULL;
@@ -140,6 +140,8 @@ static Status *answer_stats(const MemoryStatsResponse *stats, PJRT_Device_Memory
       .largest_alloc_size_is_set = stats->has_largest_alloc_size,
       .bytes_limit = stats->bytes_limit,
       .bytes_limit_is_set = stats->has_bytes_limit,
+      .largest_free_block_bytes = stats->largest_free_block_bytes,
+      .largest_free_block_bytes_is_set = stats->has_largest_free_block_bytes,
   };
   memcpy(args, &answer, min_i64(args->struct_size, PJRT_Device_MemoryStats_Args_STRUCT_SIZE));
   return NULL;

@@ -252,8 +252,11 @@ Status *slot_executable_get_compiled_memory_stats(
       .extension_start = args->extension_start,
       .executable = args->executable,
       .generated_code_size_in_bytes = executable->source.code.size,
-      .argument_size_in_bytes = total_bytes(&executable->parameters, false),
-      .output_size_in_bytes = total_bytes(&executable->outputs, false),
+      .argument_size_in_bytes = info->has_argument_bytes
+                                    ? info->argument_bytes
+                                    : total_bytes(&executable->parameters, false),
+      .output_size_in_bytes =
+          info->has_output_bytes ? info->output_bytes : total_bytes(&executable->outputs, false),
       .alias_size_in_bytes = info->alias_bytes,
       .temp_size_in_bytes = info->temporary_bytes,
       .host_argument_size_in_bytes = total_bytes(&executable->parameters, true),

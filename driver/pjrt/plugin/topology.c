@@ -43,7 +43,9 @@ static void add_device(PJRT_TopologyDescription *topology, const SystemInfo *inf
       .coords = {at.x, at.y, at.z},
       .attributes = {named_list("coords", device->coords, COUNT_OF(device->coords)),
                      named_integer("core_on_chip", core_on_chip),
-                     named_integer("num_cores", cores_in_device(topology->device_kind, chip))},
+                     named_integer("num_cores", cores_in_device(topology->device_kind, chip)),
+                     named_integer("slice_index", chip->slice_index)},
+      .attribute_count = COUNT_OF(device->attributes) - !chip->has_slice_index,
       .text = arena_printf(arena,
                            "TpuDevice(id=%d, process_index=%d, coords=(%d,%d,%d), core_on_chip=%d)",
                            core->id, chip->host_id, at.x, at.y, at.z, core_on_chip),
@@ -228,7 +230,7 @@ Status *slot_description_process_index(PJRT_DeviceDescription_ProcessIndex_Args 
 
 Status *slot_description_attributes(PJRT_DeviceDescription_Attributes_Args *args) {
   args->attributes = args->device_description->attributes;
-  args->num_attributes = COUNT_OF(args->device_description->attributes);
+  args->num_attributes = args->device_description->attribute_count;
   return NULL;
 }
 

@@ -15,7 +15,8 @@ struct PJRT_DeviceDescription {
   int process_index;
   bool addressable;
   int64_t coords[3];
-  PJRT_NamedValue attributes[3];
+  PJRT_NamedValue attributes[4];  // The last, slice_index, only where there are several slices.
+  size_t attribute_count;
   const char *text;
   const char *debug_text;
 };

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "driver/pjrt/buffer_type.h"
 #include "driver/pjrt/plugin/slots.h"
 #include "driver/strided.h"
@@ -42,6 +43,12 @@ static Status *deliver(const Transfer *transfer, const ResponseEntry *response) 
     return status_new(STATUS_DATA_LOSS, "a download of %zu bytes was answered with %zu",
                       transfer->buffer_bytes, data ? data->len : 0);
   }
+  static atomic_bool warned;
+  if (response_is_uncomputed(response) && !atomic_exchange(&warned, true)) {
+    log_message(
+        "warning: the program reads values that were never computed (compute=none), and gets NaNs "
+        "and zeros");
+  }
   if (transfer->target_strides) {
     strided_copy(transfer->shape.rank, transfer->shape.dims, type_bytes(transfer->shape.type), 1,
                  transfer->target, transfer->target_strides, data->data, transfer->source_strides);
@@ -78,6 +85,7 @@ static Status *begin_buffer(Transfer *transfer, Memory *memory, ArrayType type, 
   *request = (AllocateRequest)ALLOCATE_REQUEST__INIT;
   request->core_id = memory->device->description->id;
   request->memory_kind = memory->description->kind_id ? (char *)memory->description->kind : NULL;
+  request->has_defragment = request->defragment = true;
   request->size_case = ALLOCATE_REQUEST__SIZE_SHAPE;
   Status *status = array_type_to_proto(&transfer->arena, type, &request->shape);
   *buffer = status ? NULL : pjrt_buffer_create(memory, type, transfer->done);

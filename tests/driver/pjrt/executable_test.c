@@ -35,8 +35,9 @@ static void tour_analyses(PJRT_Executable *executable) {
                    ->float_value,
                2 * COUNT);
   __auto_type memory = CALL(Executable_GetCompiledMemoryStats, .executable = executable);
-  cr_assert(memory.argument_size_in_bytes == 48 && memory.output_size_in_bytes == 48);
-  cr_assert(memory.alias_size_in_bytes == 24 && memory.host_output_size_in_bytes == 0);
+  // Each array is padded to one tile of 2 by 128.
+  cr_assert(memory.argument_size_in_bytes == 2048 && memory.output_size_in_bytes == 2048);
+  cr_assert(memory.alias_size_in_bytes == 1024 && memory.host_output_size_in_bytes == 0);
   const PJRT_Program *given = pair_program();
   cr_assert_eq(CALL(Executable_SizeOfGeneratedCodeInBytes, .executable = executable).size_in_bytes,
                (int64_t)given->code_size);
