@@ -1,146 +1,34 @@
-// tpurr info: what a trace holds.
-#include <inttypes.h>
+// tpurr info: what a trace holds, and where its time went.
 #include <stdio.h>
-#include <time.h>
+#include <stdlib.h>
 
-#include "base/clock.h"
-#include "base/log.h"
+#include "cli/output.h"
 #include "cli/report.h"
 #include "recorder/chunk.h"
 #include "recorder/rebuild.h"
-#include "replay/statistics.h"
-#include "replay/summary.h"
-
-// How many programs the table shows.
-enum { TABLE_LENGTH = 40 };
+#include "replay/report/overview.h"
 
 static int as_json;
 static int list_messages;
 
-typedef struct Info {
-  Summary summary;
-  json_t *traces;
-} Info;
-
-static json_t *describe_trace(const char *path, const TraceInfo *trace) {
-  return json_pack(
-      "{so sb so so so so so so sI sI sI sI}", "path", json_text(path), "complete", trace->complete,
-      "end_reason", json_text(trace->end_reason), "tpurr_version", json_text(trace->tpurr_version),
-      "back_end", json_text(trace->back_end), "device_kind", json_text(trace->device_kind),
-      "payloads", json_text(trace->payloads), "job", json_text(trace->job), "process_index",
-      (json_int_t)trace->process_index, "process_count", (json_int_t)trace->process_count,
-      "start_wall_ns", (json_int_t)trace->start_wall_ns, "entries",
-      (json_int_t)trace->row_count[TABLE_ENTRIES]);
+static Status *add_trace(void *overview, const char *path, Trace *trace) {
+  return overview_add_trace(overview, path, trace);
 }
 
-static void print_trace(const char *path, const TraceInfo *trace) {
-  char date[64] = "?";
-  struct tm fields;
-  if (gmtime_r(&(time_t){trace->start_wall_ns / SECOND}, &fields)) {
-    strftime(date, sizeof date, "%F %T UTC", &fields);
-  }
-  printf("%s: %s", path, trace->complete ? "complete" : "incomplete: ");
-  if (!trace->complete) print_text(trace->end_reason);
-  printf("\n  recorded %s on ", date);
-  print_text(trace->back_end);
-  if (*trace->device_kind) {
-    fputs(", ", stdout);
-    print_text(trace->device_kind);
-  }
-  printf("\n  process %" PRId64 " of %" PRId64 " in job ", trace->process_index,
-         trace->process_count);
-  print_text(trace->job);
-  putchar('\n');
-}
-
-static Status *add_trace(void *context, const char *path, Trace *trace) {
-  Info *info = context;
-  TRY(summary_add_trace(&info->summary, trace));
-  clear_progress();
-  json_array_append_new(info->traces, describe_trace(path, trace_info(trace)));
-  if (!as_json) print_trace(path, trace_info(trace));
+static Status *print_overview(const Overview *overview) {
+  if (!as_json) return overview_write(overview, stdout);
+  json_t *value = overview_json(overview);
+  if (!value) return status_out_of_memory();
+  print_json(value);
   return NULL;
 }
 
-static double median_ns(const ProgramSummary *program) {
-  double median = 0;
-  log_failure(series_statistic(&program->service, STATISTIC_MEDIAN, &median));
-  return median;
-}
-
-static json_t *describe_program(const ProgramSummary *program) {
-  json_t *median = program->service.count ? json_real(median_ns(program)) : json_null();
-  return json_pack("{so ss so sI sI so sf}", "name", json_text(program->name), "fingerprint",
-                   program->fingerprint, "unreadable", json_text(program->unreadable), "compiles",
-                   (json_int_t)program->compiles, "executions", (json_int_t)program->executions,
-                   "median_service_ns", median, "total_service_ns", program->service.total_ns);
-}
-
-static json_t *describe(const Info *info) {
-  const Summary *summary = &info->summary;
-  json_t *ops = json_object();
-  for (EntryKind kind = 0; kind < ENTRY_KIND_COUNT; kind++) {
-    if (kind == ENTRY_UNKNOWN && summary->ops[kind] == 0) continue;
-    json_object_set_new(ops, entry_table[kind].name, json_integer(summary->ops[kind]));
-  }
-  json_t *programs = json_array();
-  for (size_t i = 0; i < summary->catalog.count; i++) {
-    json_array_append_new(programs, describe_program(summary->catalog.programs[i]));
-  }
-  return json_pack("{sb sI sI sI sI sI sI so so sO}", "complete", !summary->incomplete, "entries",
-                   (json_int_t)summary->entries, "failed", (json_int_t)summary->failed,
-                   "unanswered", (json_int_t)summary->unanswered, "duration_ns",
-                   (json_int_t)summary->duration_ns, "uploaded_bytes",
-                   (json_int_t)summary->uploaded_bytes, "downloaded_bytes",
-                   (json_int_t)summary->downloaded_bytes, "ops", ops, "programs", programs,
-                   "traces", info->traces);
-}
-
-static int longest_first(const void *a, const void *b) {
-  double first = (*(ProgramSummary *const *)a)->service.total_ns;
-  double second = (*(ProgramSummary *const *)b)->service.total_ns;
-  return (first < second) - (first > second);
-}
-
-static void print_programs(Summary *summary) {
-  if (summary->catalog.count == 0) return;
-  qsort(summary->catalog.programs, summary->catalog.count, sizeof *summary->catalog.programs,
-        longest_first);
-  printf("\n%10s %10s %10s  %-11s  %s\n", "executions", "median", "total", "fingerprint",
-         "program");
-  for (size_t i = 0; i < summary->catalog.count && i < TABLE_LENGTH; i++) {
-    const ProgramSummary *program = summary->catalog.programs[i];
-    printf("%10" PRId64 " %10s %10s  %-11.8s  ", program->executions,
-           program->service.count ? DURATION_TEXT(median_ns(program)) : "-",
-           DURATION_TEXT(program->service.total_ns), program->fingerprint);
-    print_text(program->name);
-    puts(program->unreadable ? " (tpurr cannot read it; --json says why)" : "");
-  }
-  if (summary->catalog.count > TABLE_LENGTH) {
-    printf("and %zu more programs, which --json lists\n", summary->catalog.count - TABLE_LENGTH);
-  }
-}
-
-static void print_summary(Summary *summary) {
-  printf("\n%" PRId64 " entries in %s: %" PRId64 " failed, %" PRId64
-         " unanswered; %s uploaded, %s downloaded\n",
-         summary->entries, DURATION_TEXT((double)summary->duration_ns), summary->failed,
-         summary->unanswered, SIZE_TEXT(summary->uploaded_bytes),
-         SIZE_TEXT(summary->downloaded_bytes));
-  for (EntryKind kind = 0; kind < ENTRY_KIND_COUNT; kind++) {
-    if (summary->ops[kind])
-      printf("%10" PRId64 " %s\n", summary->ops[kind], entry_table[kind].name);
-  }
-  print_programs(summary);
-}
-
 static Status *summarise(TracePaths traces) {
-  Info info = {.traces = json_array()};
-  Status *status = visit_traces(traces, add_trace, &info);
-  if (!status && as_json) print_json(describe(&info));
-  if (!status && !as_json) print_summary(&info.summary);
-  json_decref(info.traces);
-  summary_destroy(&info.summary);
+  Overview overview = {0};
+  Status *status = visit_traces(traces, add_trace, &overview);
+  if (!status) status = overview_finish(&overview);
+  if (!status) status = print_overview(&overview);
+  overview_destroy(&overview);
   return status;
 }
 
@@ -170,13 +58,14 @@ static int run(const char *const *operands) {
   Status *status = trace_paths(&arena, operands[0], &traces);
   if (!status)
     status = list_messages ? visit_traces(traces, print_messages, NULL) : summarise(traces);
+  if (!status) status = output_flush(stdout);
   arena_release(&arena);
   return exit_for_trace(status);
 }
 
 const Verb info_verb = {
     .name = "info",
-    .summary = "Says what a trace holds",
+    .summary = "Says what a trace holds, and where its time went",
     .operands = "TRACE",
     .operand_count = 1,
     .options =

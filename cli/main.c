@@ -6,8 +6,8 @@
 #include "cli/verb.h"
 
 static const Verb *const verbs[] = {
-    &run_verb,     &record_verb, &serve_verb, &replay_verb,
-    &compare_verb, &bench_verb,  &info_verb,  &check_verb,
+    &run_verb,   &record_verb, &serve_verb, &replay_verb, &compare_verb,
+    &bench_verb, &info_verb,   &check_verb, &export_verb,
 };
 
 ExitStatus exit_for(Status *status) {

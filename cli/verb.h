@@ -32,7 +32,7 @@ enum {
 
 // Each is defined in the file of its name.
 extern const Verb run_verb, record_verb, serve_verb, replay_verb, compare_verb, bench_verb,
-    info_verb, check_verb;
+    info_verb, check_verb, export_verb;
 
 // Prints and frees `status`. Returns EXIT_BAD_INPUT, or EXIT_WELL if it is success.
 ExitStatus exit_for(Status *status);

@@ -19,6 +19,7 @@ suites = {
     'shares': files('driver/pjrt/host.c', 'driver/pjrt/programs.c'),
   },
   'replay': {'tests': api, 'labels': 'threaded'},
+  'replay/report': {'tests': report},
   'api': {'tests': api, 'labels': 'threaded'},
   'simulator/program': {'tests': simulator},
   'simulator/program/mlir': {'tests': simulator},

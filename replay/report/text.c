@@ -1,6 +1,7 @@
 // Escapes and units.
 #include "replay/report/text.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -36,10 +37,13 @@ static bool is_printable(int32_t character) {
 
 // The characters in `special` become numeric references, which HTML and Markdown both read.
 static void write_escaped(FILE *stream, const char *text, const char *special) {
-  for (const char *next = text; *text; text = next) {
+  for (const char *start = text, *next = text; *text; text = next) {
+    // Within a word, an underscore means nothing to Markdown.
+    bool joins =
+        *text == '_' && text > start && isalnum((uint8_t)text[-1]) && isalnum((uint8_t)text[1]);
     if (!is_printable(next_character(&next))) {
       fputc('?', stream);
-    } else if (strchr(special, *text)) {
+    } else if (!joins && strchr(special, *text)) {
       fprintf(stream, "&#%d;", *text);
     } else {
       fwrite(text, 1, next - text, stream);
