@@ -20,3 +20,16 @@ foreach name : ['shim', 'writer', 'memory', 'replayer']
     timeout: 600,
   )
 endforeach
+
+benchmark(
+  'compare',
+  executable(
+    'compare',
+    'compare.c',
+    link_with: bench_support,
+    dependencies: replay,
+    build_by_default: false,
+  ),
+  args: tpurr,
+  timeout: 600,
+)

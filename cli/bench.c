@@ -56,7 +56,7 @@ typedef struct Bench {
   int64_t rounds;  // That have finished. A round is one run of each side.
   int64_t start;
   int64_t deadline;
-  Comparison comparison;
+  Verdicts comparison;
 } Bench;
 
 static Status *check_usage(const char *trace) {
@@ -189,7 +189,7 @@ static Status *take_look(Bench *bench, Look look) {
 }
 
 static void explain_time_limit(Bench *bench) {
-  Comparison *comparison = &bench->comparison;
+  Verdicts *comparison = &bench->comparison;
   // A verdict from fewer would rest on the steps of single processes.
   bool too_few = bench->rounds < MIN_RUNS;
   if (!too_few && comparison->verdict != VERDICT_INCONCLUSIVE) return;
@@ -242,7 +242,7 @@ static Status *measure(void *argument) {
   bench->start = clock_now();
   bench->deadline = bench->start + (int64_t)(fmin(limit_seconds, LONGEST_LIMIT_SECONDS) * SECOND);
   bench->comparison =
-      (Comparison){.threshold = bench->options.threshold, .confidence = 1 - ERROR_RATE};
+      (Verdicts){.threshold = bench->options.threshold, .confidence = 1 - ERROR_RATE};
   TRY(run_until_clear(bench));
   for (SideId id = 0; id < SIDE_COUNT; id++) {
     ComparisonSide *shown = id == SIDE_BASE ? &bench->comparison.base : &bench->comparison.next;

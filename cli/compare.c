@@ -56,7 +56,7 @@ static Status *parse_options(ComparisonOptions *options) {
 }
 
 static Status *compare(Arena *arena, const char *const *paths, Side *base, Side *next,
-                       Comparison *comparison) {
+                       Verdicts *comparison) {
   ComparisonOptions options;
   TRY(parse_options(&options));
   TRY(trace_paths(arena, paths[0], &base->traces));
@@ -73,7 +73,7 @@ static int run(const char *const *operands) {
   Arena arena = {0};
   Side base = {0};
   Side next = {0};
-  Comparison comparison;
+  Verdicts comparison;
   Status *status = compare(&arena, operands, &base, &next, &comparison);
   ExitStatus exit_status = status ? exit_for_trace(status) : report_flags_deliver(&comparison);
   summary_destroy(&next.summary);

@@ -30,7 +30,7 @@ static Status *write_page(void *comparison, FILE *stream) {
   return comparison_write(comparison, REPORT_PAGE, stream);
 }
 
-static Status *print(const Comparison *comparison) {
+static Status *print(const Verdicts *comparison) {
   if (as_json) {
     json_t *value = comparison_json(comparison);
     if (!value) return status_out_of_memory();
@@ -43,7 +43,7 @@ static Status *print(const Comparison *comparison) {
   return comparison_write(comparison, as_markdown ? REPORT_MARKDOWN : for_terminal, stdout);
 }
 
-ExitStatus report_flags_deliver(const Comparison *comparison) {
+ExitStatus report_flags_deliver(const Verdicts *comparison) {
   clear_progress();
   Status *status = print(comparison);
   status = status_first(status, output_flush(stdout));

@@ -14,4 +14,4 @@ extern const struct poptOption report_flag_table[];
 MUST_USE Status *report_flags_check(void);
 
 // Prints and writes the reports. Returns the verdict's exit status, unless that fails.
-ExitStatus report_flags_deliver(const Comparison *comparison);
+ExitStatus report_flags_deliver(const Verdicts *comparison);

@@ -53,7 +53,7 @@ static const char *find_flaw(const Gate *gate) {
 
 static Status *compare(void *argument) {
   Gate *gate = argument;
-  Comparison *comparison = gate->comparison;
+  Verdicts *comparison = gate->comparison;
   gate->pairs = pairing_make(gate->arena, &gate->base->catalog, &gate->next->catalog);
   pairing_list_changes(gate->arena, gate->base, gate->next, gate->pairs, comparison);
   warn_of_settings(gate);
@@ -74,8 +74,8 @@ static Status *compare(void *argument) {
 }
 
 Status *comparison_make(Arena *arena, const Summary *base, const Summary *next,
-                        ComparisonOptions options, Comparison *comparison) {
-  *comparison = (Comparison){
+                        ComparisonOptions options, Verdicts *comparison) {
+  *comparison = (Verdicts){
       .measure = options.measure,
       .threshold = options.threshold,
       .confidence = 1 - options.error_rate,

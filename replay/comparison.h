@@ -14,4 +14,4 @@ typedef struct ComparisonOptions {
 // Each summary has at least one trace, and by cost has followed memory. The comparison is in
 // `arena` and borrows from them. The caller fills in its labels and flags. Needs no guard.
 MUST_USE Status *comparison_make(Arena *arena, const Summary *base, const Summary *next,
-                                 ComparisonOptions options, Comparison *comparison);
+                                 ComparisonOptions options, Verdicts *comparison);

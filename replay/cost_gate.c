@@ -120,7 +120,7 @@ void gate_by_cost(Gate *gate) {
     rows[ITEM_ROOFLINE].name =
         arena_printf(gate->arena, "%s (%s)", rows[ITEM_ROOFLINE].name, chip->device_kind);
   }
-  Comparison *comparison = gate->comparison;
+  Verdicts *comparison = gate->comparison;
   for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
     for (CostItem item = 0; item < ITEM_COUNT; item++) {
       if (rows[item].verdict != verdict || (item == ITEM_ROOFLINE && !chip)) continue;

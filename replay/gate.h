@@ -11,7 +11,7 @@ typedef struct Gate {
   const Summary *next;
   ComparisonOptions options;
   ProgramPairs pairs;
-  Comparison *comparison;
+  Verdicts *comparison;
   bool seen[VERDICT_COUNT];  // Among the rows.
   const char *doubt;         // Why it cannot pass although no row has regressed, or NULL.
 } Gate;

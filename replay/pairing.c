@@ -137,7 +137,7 @@ static ProgramChange find_change(Arena *arena, Sides sides, ProgramPair pair) {
 }
 
 void pairing_list_changes(Arena *arena, const Summary *base, const Summary *next,
-                          ProgramPairs pairs, Comparison *comparison) {
+                          ProgramPairs pairs, Verdicts *comparison) {
   Sides sides = {base, next, find_namesakes(arena, &base->catalog)};
   ProgramChange *changes = ARENA_ARRAY(arena, ProgramChange, pairs.count);
   for (size_t i = 0; i < pairs.count; i++) {

@@ -21,4 +21,4 @@ ProgramPairs pairing_make(Arena *arena, const Catalog *base, const Catalog *next
 
 // Fills in the comparison's recompiled, new and missing programs.
 void pairing_list_changes(Arena *arena, const Summary *base, const Summary *next,
-                          ProgramPairs pairs, Comparison *comparison);
+                          ProgramPairs pairs, Verdicts *comparison);

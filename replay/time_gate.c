@@ -49,7 +49,7 @@ static bool has_interval(const Item *item) {
 }
 
 static Status *describe(const Summary *summary, Subject subject, const Series *series,
-                        Distribution *distribution, double *run_ns) {
+                        Times *distribution, double *run_ns) {
   if (!series || !series->count) return NULL;
   distribution->series = series;
   TRY(series_statistic(series, STATISTIC_MEDIAN, &distribution->median_ns));
@@ -268,7 +268,7 @@ Status *gate_by_time(Gate *gate) {
   judge_all(gate, items);
   if (items.count) qsort(items.at, items.count, sizeof *items.at, worst_first);
   find_doubt(gate, items);
-  Comparison *comparison = gate->comparison;
+  Verdicts *comparison = gate->comparison;
   for (size_t i = 0; i < items.count; i++) {
     ARENA_APPEND(gate->arena, comparison->times, comparison->time_count, items.at[i].row);
   }

@@ -35,11 +35,11 @@ typedef enum Subject {
 
 extern const char *const subject_names[SUBJECT_COUNT];  // "program"
 
-typedef struct Distribution {
+typedef struct Times {
   const Series *series;  // NULL if this side has no samples.
   double median_ns;
   double tail_ns;  // The 95th percentile.
-} Distribution;
+} Times;
 
 // `change` is NAN if a side has no samples. The interval's ends are NAN if there are too few, and
 // `high` may be infinite.
@@ -52,8 +52,8 @@ typedef struct Estimate {
 typedef struct TimeRow {
   Subject subject;
   const char *name;  // A program's, or "uploads", "whole run" and so on.
-  Distribution base;
-  Distribution next;
+  Times base;
+  Times next;
   Estimate typical;  // Of the median, unless the subject says otherwise. It decides the verdict.
   Estimate tail;
   const char *unit;  // What the intervals take as independent: "runs", "blocks"... or NULL.
@@ -99,7 +99,7 @@ typedef struct ComparisonSide {
   int64_t runs;
 } ComparisonSide;
 
-typedef struct Comparison {
+typedef struct Verdicts {
   Measure measure;
   Verdict verdict;
   const char *reason;  // Why it is inconclusive, else NULL.
@@ -116,4 +116,4 @@ typedef struct Comparison {
   size_t change_count;
   const char **warnings;
   size_t warning_count;
-} Comparison;
+} Verdicts;

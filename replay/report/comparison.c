@@ -20,7 +20,7 @@ static const Tone tones[VERDICT_COUNT] = {
 };
 
 typedef struct Wording {
-  const Comparison *comparison;
+  const Verdicts *comparison;
   size_t row_limit;
   Document document;
 } Wording;
@@ -39,11 +39,11 @@ static const char *interval_text(Arena *arena, Estimate estimate) {
                       percent_text(arena, estimate.high));
 }
 
-static const char *median_text(Arena *arena, Distribution side) {
+static const char *median_text(Arena *arena, Times side) {
   return side.series ? arena_printf(arena, "%s", DURATION_TEXT(side.median_ns)) : "-";
 }
 
-static size_t sample_count(Distribution side) {
+static size_t sample_count(Times side) {
   return side.series ? side.series->count : 0;
 }
 
@@ -68,7 +68,7 @@ static void add_times(Wording *wording) {
       {"base", CELL_NUMBER},     {"new", CELL_NUMBER},    {"tail", CELL_NUMBER},
       {"samples", CELL_NUMBER},  {"what", CELL_CODE},     {NULL},
   };
-  const Comparison *comparison = wording->comparison;
+  const Verdicts *comparison = wording->comparison;
   Document *document = &wording->document;
   Arena *arena = document->arena;
   Section *section = document_add_section(document, "Times, the worst first", headings);
@@ -152,7 +152,7 @@ static void add_costs(Wording *wording) {
 
 static void add_changes(Wording *wording) {
   static const Heading headings[] = {{"change", CELL_WORDS}, {"program", CELL_CODE}, {NULL}};
-  const Comparison *comparison = wording->comparison;
+  const Verdicts *comparison = wording->comparison;
   Document *document = &wording->document;
   Section *section = document_add_section(document, "Programs that differ", headings);
   size_t shown = min_i64((int64_t)comparison->change_count, (int64_t)wording->row_limit);
@@ -165,7 +165,7 @@ static void add_changes(Wording *wording) {
 }
 
 // Names the first row that has the comparison's verdict, and counts the others.
-static const char *find_reason(const Comparison *comparison, Arena *arena) {
+static const char *find_reason(const Verdicts *comparison, Arena *arena) {
   if (comparison->reason) return comparison->reason;
   const char *first = NULL;
   size_t count = 0;
@@ -193,7 +193,7 @@ static const char *find_reason(const Comparison *comparison, Arena *arena) {
 
 static Status *word(void *argument) {
   Wording *wording = argument;
-  const Comparison *comparison = wording->comparison;
+  const Verdicts *comparison = wording->comparison;
   Document *document = &wording->document;
   document->title = comparison->measure == BY_TIME ? "tpurr, by time" : "tpurr, by cost";
   document->verdict = verdict_names[comparison->verdict];
@@ -209,7 +209,7 @@ static Status *word(void *argument) {
   return NULL;
 }
 
-Status *comparison_write(const Comparison *comparison, ReportFormat format, FILE *stream) {
+Status *comparison_write(const Verdicts *comparison, ReportFormat format, FILE *stream) {
   Arena arena = {0};
   Wording wording = {comparison, format == REPORT_PAGE ? MAX_ROWS : TEXT_ROWS, {&arena}};
   Status *status = arena_guard(&arena, word, &wording);

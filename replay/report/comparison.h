@@ -14,7 +14,7 @@ typedef enum ReportFormat {
 } ReportFormat;
 
 // The caller checks the stream.
-MUST_USE Status *comparison_write(const Comparison *comparison, ReportFormat format, FILE *stream);
+MUST_USE Status *comparison_write(const Verdicts *comparison, ReportFormat format, FILE *stream);
 
 // NULL without memory.
-json_t *comparison_json(const Comparison *comparison);
+json_t *comparison_json(const Verdicts *comparison);

@@ -11,7 +11,7 @@ static json_t *describe_interval(Estimate estimate) {
   return json_pack("[oo]", json_finite(100 * estimate.low), json_finite(100 * estimate.high));
 }
 
-static json_t *describe_distribution(Distribution side, const char *fingerprint) {
+static json_t *describe_distribution(Times side, const char *fingerprint) {
   if (!side.series) return json_null();
   return json_pack("{so sI so so}", "fingerprint", json_text(fingerprint), "samples",
                    (json_int_t)side.series->count, "median_ns", json_finite(side.median_ns),
@@ -48,7 +48,7 @@ static json_t *describe_side(const ComparisonSide *side) {
                    "runs", (json_int_t)side->runs);
 }
 
-json_t *comparison_json(const Comparison *comparison) {
+json_t *comparison_json(const Verdicts *comparison) {
   json_t *programs = json_array();
   json_t *times = json_array();
   json_t *costs = json_object();

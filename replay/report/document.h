@@ -44,7 +44,7 @@ typedef struct Figure {
   const char *title;
   const char *caption;
   Tone tone;
-  Distribution sides[2];
+  Times sides[2];
 } Figure;
 
 typedef struct Document {

@@ -56,20 +56,20 @@ static ProgramSummary *add(Summary *summary, const char *name, Noise noise, doub
   return program;
 }
 
-static Comparison compare_with(const Summary *base, const Summary *next, Measure measure,
-                               double error_rate) {
-  Comparison comparison;
+static Verdicts compare_with(const Summary *base, const Summary *next, Measure measure,
+                             double error_rate) {
+  Verdicts comparison;
   ComparisonOptions options = {measure, 0.05, 0, error_rate};
   Status *status = comparison_make(test_arena(), base, next, options, &comparison);
   if (status) ASSERT_OK(status);
   return comparison;
 }
 
-static Comparison compare(const Summary *base, const Summary *next) {
+static Verdicts compare(const Summary *base, const Summary *next) {
   return compare_with(base, next, BY_TIME, 0.05);
 }
 
-static void assert_inconclusive(Comparison comparison, const char *cause) {
+static void assert_inconclusive(Verdicts comparison, const char *cause) {
   cr_assert_eq(comparison.verdict, VERDICT_INCONCLUSIVE, "%s", cause);
   cr_assert(strstr(comparison.reason, cause), "%s", comparison.reason);
 }
@@ -149,7 +149,7 @@ Test(comparison, a_small_program_counts_by_what_it_adds_to_the_run) {
     add(next, "step", calm, 1e6, 50);
     add(base, "small", calm, 1e4, cases[i].steps);
     add(next, "small", calm, cases[i].ns, cases[i].steps);
-    Comparison comparison = compare(base, next);
+    Verdicts comparison = compare(base, next);
     cr_assert_eq(comparison.verdict, cases[i].verdict, "case %zu", i);
     if (comparison.verdict == VERDICT_REGRESSED) cr_assert_str_eq(comparison.times->name, "small");
   }
@@ -178,7 +178,7 @@ Test(comparison, a_crowd_of_tiny_noisy_programs_decides_nothing) {
       add(base, name, (Noise){0.3, 0.5, 0.3}, 1e4, 5);
       add(next, name, (Noise){0.3, 0.5, 0.3}, 1e4, 5);
     }
-    Comparison comparison = compare(base, next);
+    Verdicts comparison = compare(base, next);
     cr_assert_eq(comparison.verdict, trial % 2 ? VERDICT_REGRESSED : VERDICT_UNCHANGED);
     cr_assert_neq(comparison.times[1].verdict, VERDICT_REGRESSED);
   }
@@ -191,7 +191,7 @@ static Verdict run_until_clear(Noise noise, double slowdown, int looks) {
   for (size_t i = 0; i < 2 * COUNT_OF(names); i++) {
     declare(sides[i % 2], names[i / 2], names[i / 2], "f32[]");
   }
-  Comparison comparison = {.is_open = true};
+  Verdicts comparison = {.is_open = true};
   for (int number = 0; number < looks && comparison.is_open; number++) {
     Look look = look_at(number);
     for (int side = 0; side < 2; side++) {
@@ -247,7 +247,7 @@ Test(comparison, pairs_by_fingerprint_then_by_name_and_shapes_then_by_name) {
     add_steps(declare(sides[i % 2], program->name, program->fingerprint, program->shape), calm, 1e6,
               5, 0);
   }
-  Comparison comparison = compare(sides[0], sides[1]);
+  Verdicts comparison = compare(sides[0], sides[1]);
   const char *text = "";
   for (size_t i = 0; i < comparison.change_count; i++) {
     ProgramChange change = comparison.changes[i];
@@ -271,7 +271,7 @@ Test(comparison, warns_of_other_hardware) {
   base->settings[SETTING_DEVICE_KIND] = next->settings[SETTING_DEVICE_KIND] = "TPU v4";
   cr_assert_eq(compare(base, next).warning_count, 0);
   next->settings[SETTING_DEVICE_KIND] = "TPU v5";
-  Comparison comparison = compare(base, next);
+  Verdicts comparison = compare(base, next);
   cr_assert(comparison.warning_count == 1 && strstr(comparison.warnings[0], "\"TPU v5\""));
 }
 
@@ -283,7 +283,7 @@ Test(comparison, the_roofline_takes_the_slower_of_arithmetic_and_memory) {
   ProgramSummary *after = add(next, "step", calm, 1e6, 10);
   before->flops = after->flops = 197e9;  // A millisecond's worth.
   after->bytes_accessed = 2 * 820e6;     // Two.
-  Comparison comparison = compare_with(base, next, BY_COST, 0);
+  Verdicts comparison = compare_with(base, next, BY_COST, 0);
   const CostRow *row = comparison.costs;
   cr_assert(comparison.verdict == VERDICT_REGRESSED && row[1].verdict == VERDICT_UNCHANGED);
   cr_assert_str_eq(row->name, "roofline estimate (TPU v5 lite)");

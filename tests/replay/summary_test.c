@@ -184,7 +184,7 @@ Test(summary, time_on_the_host_is_pinned_on_the_step) {
     steps(&script, 20, 1 + side, 5);
     sides[side] = finish(&script, summary_new());
   }
-  Comparison comparison;
+  Verdicts comparison;
   ASSERT_OK(comparison_make(test_arena(), sides[0], sides[1],
                             (ComparisonOptions){BY_TIME, 0.05, 0, 0.05}, &comparison));
   const TimeRow *rows = comparison.times;

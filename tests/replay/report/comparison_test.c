@@ -11,16 +11,16 @@
 
 static Arena arena;  // Each test has a process of its own.
 
-static Distribution around(double ns, size_t count) {
+static Times around(double ns, size_t count) {
   Series *series = ARENA_NEW(&arena, Series);
   *series = (Series){ARENA_ARRAY(&arena, Sample, count), count};
   for (size_t i = 0; i < count; i++) {
     series->samples[i].ns = ns * (0.95 + 0.001 * (double)(i * 37 % 101));
   }
-  return (Distribution){series, ns, 1.045 * ns};
+  return (Times){series, ns, 1.045 * ns};
 }
 
-static Comparison by_time(const char *name, size_t samples) {
+static Verdicts by_time(const char *name, size_t samples) {
   const Estimate none = {NAN, NAN, NAN};
   const TimeRow rows[] = {
       {SUBJECT_PROGRAM, name, around(1e6, samples), around(1.2e6, samples),
@@ -30,7 +30,7 @@ static Comparison by_time(const char *name, size_t samples) {
       {SUBJECT_PROGRAM, "jit_gone", around(0, 1), .typical = none, .tail = none,
        .verdict = VERDICT_MISSING},
   };
-  return (Comparison){
+  return (Verdicts){
       BY_TIME,
       VERDICT_REGRESSED,
       .threshold = 0.05,
@@ -47,7 +47,7 @@ static Comparison by_time(const char *name, size_t samples) {
   };
 }
 
-static const char *report(Comparison comparison, ReportFormat format) {
+static const char *report(Verdicts comparison, ReportFormat format) {
   return WRITTEN(ASSERT_OK(comparison_write(&comparison, format, stream)));
 }
 
@@ -89,7 +89,7 @@ Test(report, a_hostile_name_changes_no_structure) {
 }
 
 Test(report, json_has_numbers_or_nulls) {
-  Comparison comparison = by_time(HOSTILE, 10);
+  Verdicts comparison = by_time(HOSTILE, 10);
   const char *name = NULL;
   const char *subject = NULL;
   double change = 0;
@@ -114,7 +114,7 @@ Test(report, the_page_stays_small) {
 }
 
 Test(report, charts_survive_samples_without_spread) {
-  Comparison comparison = by_time("jit_f", 2);
+  Verdicts comparison = by_time("jit_f", 2);
   comparison.times[0].base = comparison.times[0].next = around(0, 5);
   comparison.times[1].base = around(1e-3, 500);
   comparison.times[1].next = around(9e18, 2);
@@ -124,7 +124,7 @@ Test(report, charts_survive_samples_without_spread) {
 }
 
 Test(report, long_tables_keep_regressions_and_totals) {
-  Comparison comparison = by_time("jit_f", 2);
+  Verdicts comparison = by_time("jit_f", 2);
   TimeRow *rows = ARENA_ARRAY(&arena, TimeRow, 1001);
   for (size_t i = 0; i < 1000; i++) {
     rows[i] = comparison.times[i < 40 ? 0 : 2];
@@ -143,8 +143,8 @@ Test(report, costs_have_their_units) {
       {"downloads", "bytes downloaded", COST_BYTES, 0, 2048, INFINITY, VERDICT_REGRESSED},
       {"flops", "FLOPs", COST_FLOPS, 3e9, 3e9, 0, VERDICT_UNCHANGED},
   };
-  Comparison comparison = {BY_COST,       VERDICT_REGRESSED, .threshold = 0.05, .base = {"a"},
-                           .next = {"b"}, .costs = costs,    .cost_count = 2};
+  Verdicts comparison = {BY_COST,       VERDICT_REGRESSED, .threshold = 0.05, .base = {"a"},
+                         .next = {"b"}, .costs = costs,    .cost_count = 2};
   const char *text = report(comparison, REPORT_TERMINAL);
   assert_has(text, "unchanged   +0.0%  3.00 G    3.00 G  FLOPs\n");
   assert_has(text, "regressed: bytes downloaded from 0 B to 2.00 KiB");
