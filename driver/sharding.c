@@ -68,8 +68,7 @@ static bool multiply_to(const int64_t *factors, size_t count, int64_t product) {
   return product == 1;
 }
 
-// The devices in the order of the tile assignment, or NULL if it is malformed.
-static const int64_t *list_devices(Arena *arena, const Xla__OpSharding *proto, int device_count) {
+const int64_t *sharding_list_devices(Arena *arena, const Xla__OpSharding *proto, int device_count) {
   size_t rank = proto->n_iota_reshape_dims;
   if (rank == 0) {
     return proto->n_tile_assignment_devices == (size_t)device_count ? proto->tile_assignment_devices
@@ -106,7 +105,7 @@ Status *sharding_from_proto(Arena *arena, const Xla__OpSharding *proto, int rank
   }
   if (!plain) return status_new(STATUS_UNIMPLEMENTED, "a sharding is neither tiled nor replicated");
   size_t count = proto->n_tile_assignment_dimensions;
-  const int64_t *devices = list_devices(arena, proto, device_count);
+  const int64_t *devices = sharding_list_devices(arena, proto, device_count);
   if (!devices ||
       count != rank + proto->n_last_tile_dims + (proto->replicate_on_last_tile_dim != 0) ||
       !multiply_to(proto->tile_assignment_dimensions, count, device_count)) {

@@ -27,6 +27,10 @@ Shape sharding_shard_shape(Sharding sharding, Shape whole, int64_t *dims);
 // Where the device's tile starts in an array that has `strides`, in their unit.
 int64_t sharding_offset(Sharding sharding, Shape whole, const int64_t *strides, int device);
 
+// The devices of a tiled `proto` in the order of its tiles, or NULL if there are not `device_count`
+// of them. The numbers are not checked. Runs below arena_guard(), and may borrow from `proto`.
+const int64_t *sharding_list_devices(Arena *arena, const Xla__OpSharding *proto, int device_count);
+
 // Both run below arena_guard(). Reading refuses tuples and manual or unreduced shardings, and its
 // result still needs sharding_check().
 MUST_USE Status *sharding_from_proto(Arena *arena, const Xla__OpSharding *proto, int rank,

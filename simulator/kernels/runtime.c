@@ -21,6 +21,12 @@ static Status *run_device_id(const KernelCall *call) {
 const Kernel replica_id_kernel = {.prepare = prepare_device_id, .run = run_device_id};
 const Kernel partition_id_kernel = {.prepare = prepare_device_id, .run = run_device_id};
 
+// The state is set if the program names the device, which the one instance then acts for.
+static Status *prepare_transfer(KernelSetup *setup) {
+  if (setup->lineup->kind == LINEUP_GLOBAL) setup->state = setup->op;
+  return NULL;
+}
+
 static Status *run_transfer(const KernelCall *call) {
   const Host *host = call->runtime->host;
   if (!host) {
@@ -29,7 +35,7 @@ static Status *run_transfer(const KernelCall *call) {
   }
   bool sends = call->op->code == OP_SEND_TO_HOST;
   const Tensor *array = sends ? call->operands : call->results;
-  int device = call->runtime->device;
+  int device = call->state ? call->op->attributes.host_device : call->runtime->device;
   int64_t channel = call->op->attributes.channel;
   // The user's callback may run on this thread, and must not see the TPU's arithmetic.
   FloatMode mode = float_mode_get();
@@ -40,5 +46,5 @@ static Status *run_transfer(const KernelCall *call) {
   return status;
 }
 
-const Kernel send_to_host_kernel = {.traits = KERNEL_HAS_EFFECTS, .run = run_transfer};
-const Kernel receive_from_host_kernel = {.traits = KERNEL_HAS_EFFECTS, .run = run_transfer};
+const Kernel send_to_host_kernel = {.traits = KERNEL_HAS_EFFECTS, .prepare = prepare_transfer, .run = run_transfer};
+const Kernel receive_from_host_kernel = {.traits = KERNEL_HAS_EFFECTS, .prepare = prepare_transfer, .run = run_transfer};

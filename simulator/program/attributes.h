@@ -7,6 +7,8 @@
 #include "base/bytes.h"
 #include "driver/sharding.h"
 
+typedef struct Tiling Tiling;  // In sharding/tiling.h.
+
 typedef struct Ints {
   const int64_t *at;
   int count;
@@ -160,6 +162,7 @@ typedef struct Manual {
   Collective peers;
   const Sharding *operand_shardings;
   const Sharding *result_shardings;
+  const Tiling *axes;  // All that a reader sets. sharding_prepare() derives the rest.
 } Manual;
 
 // What tells one op that we cannot run from another.
@@ -213,7 +216,10 @@ typedef union OpAttributes {
   Triangle triangle;
   Collective collective;
   Manual manual;
-  int64_t channel;
+  struct {
+    int64_t channel;
+    int host_device;  // The one that talks to the host, outside a manual body.
+  };
   Opaque opaque;
 } OpAttributes;
 

@@ -144,6 +144,23 @@ Status *check_collective_permute(const Op *op) {
   return expect_only_result(op, operand_shape(op, 0));
 }
 
+Status *check_ragged_all_to_all(const Op *op) {
+  enum { INPUT, OUTPUT, FIRST_LIST };
+  TRY(expect_distinct(&op->attributes.collective, EVERY_MEMBER));
+  Shape output = operand_shape(op, OUTPUT);
+  REQUIRE(output.rank > 0 && operand_shape(op, INPUT).rank > 0, "its arrays have no rows");
+  Dims input = dims_of(output);
+  input.at[0] = operand_shape(op, INPUT).dims[0];
+  TRY(expect_operand(op, INPUT, dims_shape(output.type, &input)));
+  for (int i = FIRST_LIST; i < op->operand_count; i++) {
+    Shape list = operand_shape(op, i);
+    REQUIRE(list.rank == 1 && type_is(list.type, CLASS_INTEGER) &&
+                shape_same_dims(list, operand_shape(op, FIRST_LIST)),
+            "its offsets and sizes must be lists of integers, of one length");
+  }
+  return expect_only_result(op, output);
+}
+
 // `shards` are the tiles of `wholes`, and the devices at one place in their groups hold the same.
 static Status *expect_shards(const Manual *manual, const Sharding *shardings, Value *const *wholes,
                              Value *const *shards, int count) {

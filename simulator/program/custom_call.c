@@ -9,6 +9,7 @@ typedef struct Target {
   OpCode code;
   // May be NULL. Replaces the op's attributes, or on failure leaves the op as it was.
   Status *(*configure)(Op *op, CustomCallConfig config);
+  bool bounds_shards;  // It turns arrays into shards or back, so is a hint only on one device.
 } Target;
 
 static bool is_flag(const uint8_t *text) {
@@ -59,6 +60,7 @@ static Status *configure_zeros(Op *op, UNUSED CustomCallConfig config) {
 static const Target targets[] = {
     {"AllocateBuffer", OP_CONSTANT, configure_zeros},
     {"ApproxTopK", OP_APPROX_TOP_K, configure_approx_top_k},
+    {"CustomSPMDPartitioning", OP_CALL},  // Its function says what it does to whole arrays.
     {"Eigh", OP_EIGH, configure_eigh},
     {"LuDecomposition", OP_LU},
     {"PartialReduce", OP_APPROX_TOP_K, configure_approx_top_k},
@@ -70,14 +72,14 @@ static const Target targets[] = {
     {"LayoutConstraint", OP_IDENTITY},
     {"MoveToDevice", OP_IDENTITY},
     {"MoveToHost", OP_IDENTITY},
-    {"SPMDFullToShardShape", OP_IDENTITY},
-    {"SPMDShardToFullShape", OP_IDENTITY},
+    {"SPMDFullToShardShape", OP_IDENTITY, .bounds_shards = true},
+    {"SPMDShardToFullShape", OP_IDENTITY, .bounds_shards = true},
     {"Sharding", OP_IDENTITY},
     {"annotate_device_placement", OP_IDENTITY},
     {"dce_sink", OP_IDENTITY},
     {"xla.sdy.FuncResultSharding", OP_IDENTITY},
-    {"xla.sdy.GlobalToLocalShape", OP_IDENTITY},
-    {"xla.sdy.LocalToGlobalShape", OP_IDENTITY},
+    {"xla.sdy.GlobalToLocalShape", OP_IDENTITY, .bounds_shards = true},
+    {"xla.sdy.LocalToGlobalShape", OP_IDENTITY, .bounds_shards = true},
     {"xla.sdy.PropagationBarrier", OP_IDENTITY},
     {"xla.sdy.ShardingGroup", OP_IDENTITY},
 };
@@ -95,7 +97,7 @@ Status *custom_call_resolve(Op *op, CustomCallConfig config) {
   for (size_t i = 0; !target && i < COUNT_OF(targets); i++) {
     if (strcmp(targets[i].name, op->attributes.opaque.name) == 0) target = &targets[i];
   }
-  if (!target) return NULL;
+  if (!target || (target->bounds_shards && config.sharded)) return NULL;
   if (target->code == OP_IDENTITY && op->result_count == 0) {
     op->operands = NULL;
     op->operand_count = 0;

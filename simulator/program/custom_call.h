@@ -6,6 +6,7 @@
 // What a reader found in a custom call's configuration. Only borrowed for the call.
 typedef struct CustomCallConfig {
   Bytes text;             // `backend_config`, if that is a string.
+  bool sharded;           // The program has several partitions.
   int64_t reduction_dim;  // From the dictionary of an ApproxTopK; else -1.
 } CustomCallConfig;
 

@@ -95,8 +95,9 @@ static void add_convolution(Hash *hash, const Convolution *convolution) {
 }
 
 static void add_sharding(Hash *hash, Sharding sharding, const Value *array, int device_count) {
-  if (sharding_tile_count(sharding, array->shape.rank) == 1) return;
-  add_number(hash, array->index);
+  int64_t tile_count = sharding_tile_count(sharding, array->shape.rank);
+  add_number(hash, tile_count);
+  if (tile_count == 1) return;
   add_ints(hash, (Ints){sharding.counts, array->shape.rank});
   add_ints(hash, (Ints){sharding.tile_of, device_count});
 }
@@ -205,6 +206,14 @@ static Status *add_regions(UNUSED Arena *scratch, const RegionOrder *order, void
   return NULL;
 }
 
+static void add_ports(Hash *hash, const Port *ports, Value *const *arrays, int count,
+                      int device_count) {
+  for (int i = 0; device_count > 1 && i < count; i++) {
+    add_sharding(hash, ports[i].sharding, arrays[i], device_count);
+    ADD_NUMBERS(hash, ports[i].term_count, ports[i].is_scalar_sum);
+  }
+}
+
 Status *program_fingerprint(const Program *program, char text[FINGERPRINT_TEXT_SIZE]) {
   Hash hash;
   XXH3_INITSTATE(&hash);
@@ -212,6 +221,10 @@ Status *program_fingerprint(const Program *program, char text[FINGERPRINT_TEXT_S
   TRY(region_pass_run(program->main, add_regions, &hash));
   add_ints(&hash, program->result_nesting);
   add_number(&hash, program->partition_count);
+  const Region *main = program->main;
+  add_ports(&hash, program->parameters, main->parameters, main->parameter_count,
+            program->partition_count);
+  add_ports(&hash, program->results, main->results, main->result_count, program->partition_count);
   XXH128_hash_t digest = XXH3_128bits_digest(&hash);
   snprintf(text, FINGERPRINT_TEXT_SIZE, "%016" PRIx64 "%016" PRIx64, digest.high64, digest.low64);
   return NULL;

@@ -24,6 +24,10 @@ typedef struct Value {
   const Op *op;  // That defines it; NULL for a parameter.
   const Region *region;
   int index;  // Below region->value_count. Parameters come first.
+  // Both are zero in a program of one partition. In a manual body they speak of the axes that are
+  // not manual.
+  int shard_count;       // A device would hold one of this many parts. 0 stands for 1.
+  const Tiling *tiling;  // What the program states of an op's result; or NULL.
 } Value;
 
 // The line of the user's program that an op came from.

@@ -23,13 +23,16 @@ program_sources = files(
   'hlo/literal.c',
   'hlo/nest.c',
   'hlo/reader.c',
+  'hlo/sharding.c',
   'ir.c',
   'op_name.c',
+  'port.c',
   'program.c',
   'promote.c',
   'region_order.c',
 )
 subdir('mlir')
+subdir('sharding')
 
 program = declare_dependency(
   link_with: static_library(

@@ -8,10 +8,22 @@
 typedef struct Port {
   const char *memory_kind;  // NULL for the default.
   Sharding sharding;        // Over the program's partitions. `main` itself sees the whole array.
+  const Tiling *tiling;     // What the program states of that; or NULL.
+  // If above 1, each device holds one of this many terms of a sum. `main` then sees the terms end to
+  // end along dimension 0, which a scalar gains for the purpose.
+  int term_count;
+  bool is_scalar_sum;
   // Of a parameter:
   bool donated;        // The caller may give up the argument.
   int aliased_result;  // The result, of the same size, that may then take its memory; or -1.
 } Port;
+
+// What one device holds of the port, which `main` sees as `whole`. It borrows `dims`.
+Shape port_shard_shape(const Port *port, Shape whole, int64_t *dims);
+
+// The port's sharding as XLA reports it. Runs below arena_guard().
+Xla__OpSharding *port_sharding_to_proto(Arena *arena, const Port *port, Shape whole,
+                                        int device_count);
 
 typedef struct Program {
   Arena arena;  // Holds the program and all that it points to.
@@ -22,11 +34,14 @@ typedef struct Program {
   // How the results nest in tuples, in pre-order: -1 for an array, else the size of a tuple.
   // Only HLO has tuples of its own; StableHLO's results are one flat tuple.
   Ints result_nesting;
-  int partition_count;  // That the program itself asks for; 1 if it does not say.
+  int partition_count;  // As the program says, else as it was compiled for, else 1.
 } Program;
 
-// Reads and checks a program, and keeps no reference to `code`. An op that cannot be run is no
+// Reads and checks a program, and keeps no reference to the request. An op that cannot be run is no
 // error here. Errors name the program, and the op and its source line where there is one.
+MUST_USE Status *program_read_request(const CompileRequest *request, Program **program);
+
+// The same without compile options: a port whose sharding is not stated is replicated.
 MUST_USE Status *program_read(ProgramFormat format, Bytes code, Program **program);
 
 // Accepts NULL.

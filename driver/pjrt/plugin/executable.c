@@ -68,6 +68,20 @@ static Status *spell_out(const Compilation *compilation, char **kinds, size_t ki
   return NULL;
 }
 
+static Status *pack_shardings(Arena *arena, Xla__OpSharding *const *shardings, size_t count,
+                              Arrays *arrays) {
+  if (count != arrays->count || count == 0) return NULL;
+  arrays->shardings = ARENA_ARRAY(arena, const char *, count);
+  arrays->sharding_sizes = ARENA_ARRAY(arena, size_t, count);
+  for (size_t i = 0; i < count; i++) {
+    Bytes packed;
+    TRY(message_pack(arena, shardings[i], &packed));
+    arrays->shardings[i] = packed.size ? (const char *)packed.data : "";
+    arrays->sharding_sizes[i] = packed.size;
+  }
+  return NULL;
+}
+
 static Status *describe(const Compilation *compilation, const ResponseEntry *response) {
   PJRT_Executable *executable = compilation->executable;
   if (response->response_case != STREAM_RESPONSE__ENTRY__RESPONSE_COMPILE ||
@@ -84,6 +98,10 @@ static Status *describe(const Compilation *compilation, const ResponseEntry *res
                 &executable->parameters));
   TRY(spell_out(compilation, info->output_memory_kind, info->n_output_memory_kind,
                 &executable->outputs));
+  TRY(pack_shardings(&executable->arena, info->parameter_sharding, info->n_parameter_sharding,
+                     &executable->parameters));
+  TRY(pack_shardings(&executable->arena, info->output_sharding, info->n_output_sharding,
+                     &executable->outputs));
   for (size_t i = 0; i < info->n_donated_parameter; i++) {
     if ((size_t)info->donated_parameter[i] < executable->parameters.count) continue;
     return status_new(STATUS_INTERNAL, "the driver says that %s takes over parameter %d of %zu",

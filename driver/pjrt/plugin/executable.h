@@ -30,6 +30,9 @@ typedef struct Arrays {
   const char **memory_kinds;
   size_t *memory_kind_sizes;
   PJRT_Layouts_MemoryLayout **layouts;
+  // Each an xla.OpSharding. NULL for one partition, and if the driver does not say.
+  const char **shardings;
+  size_t *sharding_sizes;
 } Arrays;
 
 struct PJRT_Executable {

@@ -72,26 +72,27 @@ static PJRT_Error *parameter_layouts(PJRT_Layouts_PJRT_Executable_GetParameterLa
   return NULL;
 }
 
-// A program of one partition has no shardings, and no back end describes those of several.
-static PJRT_Error *no_shardings(const PJRT_Executable *executable, size_t *count,
-                                const char *const **shardings, const size_t **sizes) {
-  *count = 0;
-  *shardings = NULL;
-  *sizes = NULL;
-  if (executable->partition_count == 1) return NULL;
+// A program of one partition has none.
+static PJRT_Error *answer_shardings(const PJRT_Executable *executable, const Arrays *arrays,
+                                    size_t *count, const char *const **shardings,
+                                    const size_t **sizes) {
+  *count = arrays->shardings ? arrays->count : 0;
+  *shardings = arrays->shardings;
+  *sizes = arrays->sharding_sizes;
+  if (executable->partition_count == 1 || *count == arrays->count) return NULL;
   return error_from_status(status_new(STATUS_UNIMPLEMENTED, "the shardings of %s are not known",
                                       executable->info->name));
 }
 
 static PJRT_Error *parameter_shardings(
     PJRT_Shardings_PJRT_Executable_ParameterShardings_Args *args) {
-  return no_shardings(args->executable, &args->num_parameters, &args->shardings,
-                      &args->sharding_sizes);
+  return answer_shardings(args->executable, &args->executable->parameters, &args->num_parameters,
+                          &args->shardings, &args->sharding_sizes);
 }
 
 static PJRT_Error *output_shardings(PJRT_Shardings_PJRT_Executable_OutputShardings_Args *args) {
-  return no_shardings(args->executable, &args->num_outputs, &args->shardings,
-                      &args->sharding_sizes);
+  return answer_shardings(args->executable, &args->executable->outputs, &args->num_outputs,
+                          &args->shardings, &args->sharding_sizes);
 }
 
 static PJRT_Error *memory_descriptions(PJRT_DeviceDescription_MemoryDescriptions_Args *args) {

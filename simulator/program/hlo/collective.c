@@ -1,6 +1,7 @@
 // Reads the forms in which HLO lists groups of replicas.
 #include "simulator/program/check.h"
 #include "simulator/program/hlo/step.h"
+#include "simulator/program/sharding/sharding.h"
 
 static void add_group(const Step *step, Collective *collective, const int64_t *members, int count) {
   Ints *groups = (Ints *)collective->groups;
@@ -70,5 +71,8 @@ Status *hlo_read_collective(const Step *step, OpCode code, Collective *collectiv
   } else {
     add_listed_groups(step, collective, proto->replica_groups, proto->n_replica_groups);
   }
-  return NULL;
+  if (step->partition_count == 1) return NULL;
+  TRY(step_spend(step, proto->channel_id > 0 ? 0 : step->partition_count));
+  return collective_number_partitions(step->emitter.arena, code, proto->channel_id > 0,
+                                      proto->use_global_device_ids, step->partition_count, collective);
 }

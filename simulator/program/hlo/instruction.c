@@ -92,7 +92,7 @@ static void add_results(const Step *step, Op *op, const Nest *nest) {
 
 // A channel makes these ops exchange between partitions. Within one, there is nothing to do.
 static bool is_between_partitions(const Step *step, OpCode code) {
-  return step->proto->channel_id > 0 && (code == OP_ALL_TO_ALL || code == OP_COLLECTIVE_PERMUTE ||
+  return step->partition_count == 1 && step->proto->channel_id > 0 && (code == OP_ALL_TO_ALL || code == OP_COLLECTIVE_PERMUTE ||
                                          code == OP_COLLECTIVE_BROADCAST);
 }
 
@@ -132,13 +132,14 @@ static Status *finish_op(const Step *step, Op *op) {
   }
   TRY(hlo_read_attributes(step, op->code, &op->attributes));
   op->code = refine(step, op);
+  if (step->partition_count > 1) TRY(hlo_read_op_sharding(step, op));
   if (op->code == OP_UNKNOWN) {
     TRY(hlo_read_opaque(step, proto->opcode, &op->attributes.opaque));
     return op_expand(arena, step->emitter.region, op, hlo_read_expansion(step));
   }
   if (op->code != OP_CUSTOM_CALL) return NULL;
   TRY(hlo_read_opaque(step, proto->custom_call_target, &op->attributes.opaque));
-  CustomCallConfig config = {.reduction_dim = -1};
+  CustomCallConfig config = {.sharded = step->partition_count > 1, .reduction_dim = -1};
   TRY(hlo_read_backend_config(step, &config.text));
   return custom_call_resolve(op, config);
 }

@@ -11,6 +11,7 @@
 
 // A computation that has been read.
 typedef struct Function {
+  const Hlo__Computation *proto;
   Region *region;
   Bundle **parameters;
   int parameter_count;
@@ -132,6 +133,7 @@ static Status *read_computation(Reader *reader, const Hlo__Computation *proto) {
   REQUIRE(!map_get_id(reader->functions, proto->id), "the id %" PRId64 " is taken", proto->id);
   Arena *arena = &reader->program->arena;
   Function *function = ARENA_NEW(&reader->scratch, Function);
+  function->proto = proto;
   function->region = region_new(arena, NULL);
   TRY(read_parameters(reader, proto, function));
   map_clear(reader->bundles, NULL);
@@ -142,6 +144,7 @@ static Status *read_computation(Reader *reader, const Hlo__Computation *proto) {
         .scratch = &reader->scratch,
         .module = reader->module,
         .proto = instruction,
+        .partition_count = reader->program->partition_count,
         .allowance = &reader->allowance,
     };
     Op named = {.code = OP_UNKNOWN, .location = step.emitter.location};
@@ -193,19 +196,40 @@ static Status *read_donations(const Reader *reader, const Function *entry) {
   return NULL;
 }
 
-static Status *read_entry(const Reader *reader) {
+static Status *read_port_shardings(Reader *reader, const Function *entry) {
+  Program *program = reader->program;
+  Step step = {.emitter.arena = &program->arena,
+               .scratch = &reader->scratch,
+               .partition_count = program->partition_count};
+  for (size_t i = 0; i < entry->proto->n_instructions; i++) {
+    step.proto = entry->proto->instructions[i];
+    if (step.proto->id == entry->proto->root_id) {
+      step.output = (Bundle *)entry->root;
+      TRY(status_wrap(hlo_read_port_shardings(&step, program->results), "result"));
+    }
+    if (!is_parameter(step.proto)) continue;
+    step.output = entry->parameters[step.proto->parameter_number];
+    if (step.output->nest.leaf_count == 0) continue;
+    Port *first = &program->parameters[step.output->values[0]->index];
+    TRY(status_wrap(hlo_read_port_shardings(&step, first), "parameter %" PRId64,
+                    step.proto->parameter_number));
+  }
+  return NULL;
+}
+
+static Status *read_entry(Reader *reader) {
   int64_t id = reader->module->entry_computation_id;
   const Function *entry = map_get_id(reader->functions, id);
   REQUIRE(entry, "no computation has the entry's id, %" PRId64, id);
   Program *program = reader->program;
   program->main = entry->region;
-  program->partition_count = 1;
   program->result_nesting = nest_describe(&program->arena, &entry->root->nest);
   program->results = ARENA_ARRAY(&program->arena, Port, program->main->result_count);
   program->parameters = ARENA_ARRAY(&program->arena, Port, program->main->parameter_count);
   for (int i = 0; i < program->main->parameter_count; i++) {
     program->parameters[i].aliased_result = -1;
   }
+  if (program->partition_count > 1) TRY(read_port_shardings(reader, entry));
   return status_wrap(read_donations(reader, entry), "donation");
 }
 

@@ -5,6 +5,7 @@
 #include "simulator/program/emit.h"
 #include "simulator/program/expand.h"
 #include "simulator/program/hlo/nest.h"
+#include "simulator/program/program.h"
 
 typedef struct Step {
   Emitter emitter;  // Into the program.
@@ -14,6 +15,7 @@ typedef struct Step {
   const Bundle **inputs;  // One for each operand id.
   Region **callees;       // One for each called computation id.
   Bundle *output;
+  int partition_count;
   // How many more operands and replicas the module may list. Their number is otherwise not bounded
   // by its size, as one id can stand for a large tuple.
   int64_t *allowance;
@@ -40,6 +42,14 @@ MUST_USE Status *hlo_read_backend_config(const Step *step, Bytes *config);
 Expansion hlo_read_expansion(const Step *step);
 
 MUST_USE Status *hlo_read_collective(const Step *step, OpCode code, Collective *collective);
+
+// These two are for modules of several partitions.
+
+// Gives the results of `op`, which stands for the instruction, the instruction's sharding.
+MUST_USE Status *hlo_read_op_sharding(const Step *step, Op *op);
+
+// The same for the ports that are the arrays of `step->output`.
+MUST_USE Status *hlo_read_port_shardings(const Step *step, Port *ports);
 
 // Fills in the output of a constant.
 MUST_USE Status *hlo_read_constant(const Step *step);

@@ -35,9 +35,9 @@ static const Rule special_rules[] = {
     {{"sdy.manual_computation"}, OP_CALL, lower_manual_computation},
     {{"sdy.named_computation"}, OP_CALL, lower_plain},
     {{"sdy.propagation_barrier"}, OP_IDENTITY, lower_alias},
-    {{"sdy.reshard"}, OP_IDENTITY, lower_alias},
-    {{"sdy.sharding_constraint"}, OP_IDENTITY, lower_alias},
-    {{"sdy.sharding_group"}, OP_IDENTITY, lower_hint},
+    {{"sdy.reshard"}, OP_IDENTITY, lower_constraint},
+    {{"sdy.sharding_constraint"}, OP_IDENTITY, lower_constraint},
+    {{"sdy.sharding_group"}, OP_IDENTITY, lower_sharding_group},
     {{"send"}, OP_SEND_TO_HOST, lower_send},
     {{"torch_index_select"}, OP_GATHER, lower_torch_index_select},
     {{"tuple"}, OP_IDENTITY, lower_alias},
@@ -129,7 +129,9 @@ Region *lower_region(Site *site, const MlirRegion *source, const Region *parent)
   site_add_parameters(site, source, region);
   for (int i = 0; i < source->op_count; i++) {
     Site inner = lower_enter(lowering, &source->ops[i], region);
+    int first = region->op_count;
     (i + 1 < source->op_count ? inner.rule->lower : lower_return)(&inner);
+    if (site_partition_count(site) > 1 && region->op_count > first) lower_op_shardings(&inner);
   }
   lowering->depth--;
   site_take_blame(site);

@@ -41,6 +41,17 @@ void lower_precision(Site *site, Precision precision[2]);
 // lower_devices.c
 void lower_collective_attributes(Site *site, Op *op);
 
+// Turns `op`, the site's custom call, into the collective.
+void lower_ragged_all_to_all(Site *site, Op *op);
+
+// lower_sharding.c, for programs of several partitions.
+
+// Gives the last op of the site's region the shardings in the site's attributes.
+void lower_op_shardings(Site *site);
+
+// What the dictionary of an argument or result of `main` states of an array; or NULL.
+const Tiling *lower_port_sharding(Site *main, const MlirAttribute *attributes, Shape shape);
+
 // What rules are made of. lower.c:
 void lower_plain(Site *site);
 void lower_unknown(Site *site);
@@ -52,10 +63,12 @@ void lower_composite(Site *site);
 void lower_custom_call(Site *site);
 void lower_get_tuple_element(Site *site);
 // lower_devices.c:
-void lower_hint(Site *site);
-void lower_manual_computation(Site *site);
 void lower_receive(Site *site);
 void lower_send(Site *site);
+// lower_sharding.c:
+void lower_constraint(Site *site);
+void lower_manual_computation(Site *site);
+void lower_sharding_group(Site *site);
 // lower_dynamic.c:
 void lower_dynamic_convolution(Site *site);
 void lower_dynamic_gather(Site *site);

@@ -1,5 +1,6 @@
 // Lowers ops that involve other devices or the host.
 #include "simulator/program/mlir/lower.h"
+#include "simulator/program/sharding/sharding.h"
 
 // Each row of the tensor is a group; shorter groups are padded with -1.
 static void read_groups(Site *site, MlirAttribute *tensor, const char *name, Collective *into) {
@@ -57,24 +58,25 @@ void lower_collective_attributes(Site *site, Op *op) {
     site_make_opaque(site, op, OP_UNKNOWN, "a collective over the axes of a mesh");
   } else if (site_attribute(site, "has_dynamic_root") && site_integer(site, "has_dynamic_root")) {
     site_make_opaque(site, op, OP_UNKNOWN, "collective_broadcast with a dynamic root");
+  } else if (site_partition_count(site) > 1) {
+    bool global = site_attribute(site, "use_global_device_ids") &&
+                  site_integer(site, "use_global_device_ids");
+    site_check(site, collective_number_partitions(site->arena, op->code,
+                                                  site_integer(site, "channel_id") > 0, global,
+                                                  site_partition_count(site), collective));
   } else if (stays_on_its_device(site, op)) {
     op->code = OP_IDENTITY;
     op->attributes = (OpAttributes){};
   }
 }
 
-// An op that only steers the partitioner. Newer ones give their operand back.
-void lower_hint(Site *site) {
-  if (site->source->result_count) lower_alias(site);
-}
-
-void lower_manual_computation(Site *site) {
-  Op *op = site_emit(site, OP_CALL);
-  lower_op_regions(site, op);
-  if (site->lowering->has_several_devices) {
-    site_make_opaque(site, op, OP_UNKNOWN,
-                     "shard_map or pmap (programs over several devices are not supported)");
-  }
+void lower_ragged_all_to_all(Site *site, Op *op) {
+  const MlirAttribute *config = site_attribute(site, "backend_config");
+  if (!config || config->kind != MLIR_DICTIONARY) config = site_attribute(site, "mhlo.backend_config");
+  op->code = OP_RAGGED_ALL_TO_ALL;
+  op->attributes = (OpAttributes){};
+  read_groups(site, mlir_lookup(site->file, config, "replica_groups"), "replica_groups",
+              &op->attributes.collective);
 }
 
 // Whether a send or recv is with the host. If not, it is lowered to an op that cannot be run.

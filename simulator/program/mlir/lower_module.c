@@ -1,9 +1,9 @@
 // Lowers what surrounds the ops: the module, its functions and the signature of `main`.
 #include <inttypes.h>
-#include <limits.h>
 #include <string.h>
 
 #include "simulator/program/mlir/lower.h"
+#include "simulator/program/sharding/tiling.h"
 
 typedef struct Function {
   const MlirOp *source;
@@ -43,6 +43,8 @@ static void declare_function(Site *site) {
 static void declare_mesh(Site *site) {
   MlirFile *file = site->file;
   MlirAttribute *mesh = mlir_expect(file, site_attribute(site, "mesh"), MLIR_MESH, "mesh");
+  Bytes name = mlir_expect(file, site_attribute(site, "sym_name"), MLIR_STRING, "sym_name")->bytes;
+  map_put_guarded(&file->scratch.arena, site->lowering->meshes_by_name, name.data, name.size, mesh);
   digest_add_attribute(file, &site->lowering->meshes, mesh);
   for (int i = 0; i < mesh->item_count; i++) {
     const MlirAttribute *axis = mlir_expect(file, mlir_item(file, mesh, i), MLIR_MESH_AXIS, "axes");
@@ -50,10 +52,10 @@ static void declare_mesh(Site *site) {
   }
 }
 
-static int read_device_count(Site *module, const char *name) {
-  if (!site_attribute(module, name)) return 1;
+static int read_device_count(Site *module, const char *name, int otherwise) {
+  if (!site_attribute(module, name)) return otherwise;
   int64_t count = site_integer(module, name);
-  if (count < 1 || count > INT_MAX) INVALID(module, "%s is %" PRId64, name, count);
+  if (count < 1 || count > TILING_MAX_DEVICES) INVALID(module, "%s is %" PRId64, name, count);
   return (int)count;
 }
 
@@ -64,18 +66,22 @@ static const MlirAttribute *port_attributes(Site *main, const char *list_name, i
   return mlir_item(main->file, list, index);
 }
 
-static Port read_port(Site *main, const MlirAttribute *attributes) {
+static Port read_port(Site *main, const MlirAttribute *attributes, const MlirType *type) {
   MlirFile *file = main->file;
   Port port = {.aliased_result = -1};
   MlirAttribute *kind = mlir_lookup(file, attributes, "mhlo.memory_kind");
   if (kind) port.memory_kind = mlir_text(file, kind, "mhlo.memory_kind");
   MlirAttribute *donor = mlir_lookup(file, attributes, "jax.buffer_donor");
   port.donated = donor && mlir_integer(file, donor, "jax.buffer_donor");
+  if (site_partition_count(main) > 1 && type->kind == MLIR_TYPE_ARRAY) {
+    port.tiling = lower_port_sharding(main, attributes, type->shape);
+  }
   return port;
 }
 
 // A tuple's attributes hold for each of its arrays. Returns the port after the value's last.
-static Port *fill_ports(Site *main, Port *ports, const MlirValue *value, Port port) {
+static Port *fill_ports(Site *main, Port *ports, const MlirValue *value, const MlirAttribute *attributes) {
+  Port port = read_port(main, attributes, site_type(main, value));
   for (int left = site_type(main, value)->leaf_count; left > 0; left--) {
     *ports++ = port;
   }
@@ -110,14 +116,13 @@ static void read_ports(Site *main) {
   for (int i = 0; i < end->operand_count; i++) {
     bool is_array = site_type(main, end->operands[i])->kind == MLIR_TYPE_ARRAY;
     first_leaves[i] = is_array ? (int)(next - program->results) : -1;
-    Port port = read_port(main, port_attributes(main, "res_attrs", i));
-    next = fill_ports(main, next, end->operands[i], port);
+    next = fill_ports(main, next, end->operands[i], port_attributes(main, "res_attrs", i));
   }
   next = program->parameters = ARENA_ARRAY(main->arena, Port, program->main->parameter_count);
   for (int i = 0; i < body->argument_count; i++) {
     const MlirAttribute *attributes = port_attributes(main, "arg_attrs", i);
     int parameter = (int)(next - program->parameters);
-    next = fill_ports(main, next, &body->arguments[i], read_port(main, attributes));
+    next = fill_ports(main, next, &body->arguments[i], attributes);
     MlirAttribute *alias = mlir_lookup(main->file, attributes, "tf.aliasing_output");
     if (alias && site_type(main, &body->arguments[i])->kind == MLIR_TYPE_ARRAY) {
       read_alias(main, alias, parameter, first_leaves, end->operand_count);
@@ -138,13 +143,15 @@ void lower_module(Lowering *lowering, const MlirOp *module) {
   Program *program = lowering->program;
   lowering->rules = ARENA_ARRAY(&file->scratch.arena, Rule, file->op_name_count);
   lowering->functions = map_in_arena(&file->scratch.arena);
+  lowering->meshes_by_name = map_in_arena(&file->scratch.arena);
+  lowering->tilings = map_in_arena(&file->scratch.arena);
 
   Site site = lower_enter(lowering, module, NULL);
   if (strcmp(site.rule->schema.name, "builtin.module") != 0) INVALID(&site, "it is not a module");
   MlirAttribute *name = site_attribute(&site, "sym_name");
   program->name = name ? mlir_text(file, name, "sym_name") : "main";
-  program->partition_count = read_device_count(&site, "mhlo.num_partitions");
-  lowering->replica_count = read_device_count(&site, "mhlo.num_replicas");
+  program->partition_count = read_device_count(&site, "mhlo.num_partitions", program->partition_count);
+  lowering->replica_count = read_device_count(&site, "mhlo.num_replicas", 1);
   lowering->has_several_devices = program->partition_count > 1;
 
   for (int i = 0; i < module->regions[0].op_count; i++) {

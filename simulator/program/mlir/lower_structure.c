@@ -1,5 +1,6 @@
 // Lowers tuples, casts and the kinds of call.
 #include <inttypes.h>
+#include <string.h>
 
 #include "simulator/program/custom_call.h"
 #include "simulator/program/mlir/lower.h"
@@ -58,6 +59,7 @@ static CustomCallConfig read_config(Site *site) {
   }
   return (CustomCallConfig){
       .text = own && own->kind == MLIR_STRING ? own->bytes : NO_BYTES,
+      .sharded = site_partition_count(site) > 1,
       .reduction_dim = dimension && dimension->kind == MLIR_INTEGER ? dimension->numbers[0] : -1,
   };
 }
@@ -73,6 +75,10 @@ void lower_custom_call(Site *site) {
     op_add_region(site->arena, op, lower_function(site, mlir_item(file, callees, i)));
   }
   op->attributes.opaque.name = site->lowering->blamed_name = target;
+  if (strcmp(target, "ragged_all_to_all") == 0) {
+    lower_ragged_all_to_all(site, op);
+    return;
+  }
   site_check(site, custom_call_resolve(op, read_config(site)));
   if (op->code == OP_CUSTOM_CALL) site_make_opaque(site, op, OP_CUSTOM_CALL, target);
 }

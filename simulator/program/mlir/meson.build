@@ -10,10 +10,12 @@ program_sources += files(
   'lower_devices.c',
   'lower_dynamic.c',
   'lower_module.c',
+  'lower_sharding.c',
   'lower_structure.c',
   'operation.c',
   'property.c',
   'reader.c',
+  'shardy.c',
   'site.c',
   'type.c',
 )

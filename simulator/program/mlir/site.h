@@ -21,6 +21,8 @@ typedef struct Lowering {
   Arena *arena;    // The program's.
   Rule *rules;     // One for each op name of the file, zeroed until it is needed.
   Map *functions;  // By name.
+  Map *meshes_by_name;  // Attributes.
+  Map *tilings;    // What has been worked out from attributes, by their address.
   int replica_count;
   bool has_several_devices;  // By its partitions or its meshes.
   Digest meshes;
@@ -40,6 +42,10 @@ struct Site {
   Region *region;  // That its ops are added to.
   Location location;
 };
+
+static inline int site_partition_count(const Site *site) {
+  return site->lowering->program->partition_count;
+}
 
 // Refuses the op that is being lowered, with a printf-style message.
 #define INVALID(site, ...) \
