@@ -78,8 +78,7 @@ static void read_program(Reading *reading, const RequestEntry *request, char *fi
   const CompileRequest *compile = request->compile;
   Bytes code = bytes_from_field(compile->has_source ? compile->source : compile->hlo_program);
   Program *program = NULL;
-  reading->unreadable =
-      program_read(compile->has_source ? compile->source_format : compile->format, code, &program);
+  reading->unreadable = program_read_request(compile, &program);
   if (!reading->unreadable) {
     reading->program = program;
     reading->unreadable = program_fingerprint(program, fingerprint);

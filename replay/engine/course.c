@@ -29,7 +29,7 @@ static Status *remember(IdSet *set, IdRange ids) {
 static bool is_named(const CompileRequest *request, const ExecutableInfo *info, const char *name) {
   if (info) return strcmp(info->name, name) == 0;
   Program *program = NULL;
-  Status *status = program_read(request->format, bytes_from_field(request->hlo_program), &program);
+  Status *status = program_read_request(request, &program);
   bool named = !status && strcmp(program->name, name) == 0;
   if (!status) program_free(program);
   status_free(status);

@@ -16,7 +16,7 @@ void executable_free(Executable *executable) {
 // What one device holds of a parameter or result.
 static Xla__ShapeProto *describe_shard(Arena *arena, const Value *value, const Port *port) {
   int64_t dims[SHAPE_MAX_RANK];
-  return shape_to_proto(arena, sharding_shard_shape(port->sharding, value->shape, dims));
+  return shape_to_proto(arena, port_shard_shape(port, value->shape, dims));
 }
 
 // Takes one array or tuple off the front of `nesting`, and its arrays from `*next` on.
@@ -59,7 +59,7 @@ static char *memory_kind_of(Arena *arena, const Port *port) {
 static int64_t hbm_bytes_of(Generation generation, const Value *value, const Port *port) {
   if (port->memory_kind && strcmp(port->memory_kind, memory_kinds[0]) != 0) return 0;
   int64_t dims[SHAPE_MAX_RANK];
-  Shape shard = sharding_shard_shape(port->sharding, value->shape, dims);
+  Shape shard = port_shard_shape(port, value->shape, dims);
   return min_i64(padded_bytes(generation, shard, NULL), INT64_MAX >> 24);  // So that sums fit.
 }
 
@@ -87,13 +87,13 @@ static void describe_shardings(Arena *arena, const Program *program, ExecutableI
   const Region *main = program->main;
   for (int i = 0; i < main->parameter_count; i++) {
     ARENA_APPEND(arena, info->parameter_sharding, info->n_parameter_sharding,
-                 sharding_to_proto(arena, program->parameters[i].sharding,
-                                   main->parameters[i]->shape.rank, program->partition_count));
+                 port_sharding_to_proto(arena, &program->parameters[i], main->parameters[i]->shape,
+                                        program->partition_count));
   }
   for (int i = 0; i < main->result_count; i++) {
     ARENA_APPEND(arena, info->output_sharding, info->n_output_sharding,
-                 sharding_to_proto(arena, program->results[i].sharding,
-                                   main->results[i]->shape.rank, program->partition_count));
+                 port_sharding_to_proto(arena, &program->results[i], main->results[i]->shape,
+                                        program->partition_count));
   }
 }
 
@@ -141,25 +141,12 @@ static Status *make_plan(const Simulator *simulator, const CompileRequest *reque
   return plan_create(executable->program, options, &executable->plan);
 }
 
-// Another compiler's output means nothing here, but its source does.
-static Status *read_program(const CompileRequest *request, Program **program) {
-  if (request->format != PROGRAM_FORMAT__EXECUTABLE) {
-    return program_read(request->format, bytes_from_field(request->hlo_program), program);
-  }
-  if (request->has_source)
-    return program_read(request->source_format, bytes_from_field(request->source), program);
-  return status_new(
-      STATUS_UNIMPLEMENTED,
-      "the program is precompiled and comes without its source; record again with the "
-      "compilation cache off, or replay on the plugin that compiled it");
-}
-
 Status *executable_compile(Simulator *simulator, Task *task) {
   const CompileRequest *request = task->entry->compile;
   Arena *arena = &task->arena;
   Executable *executable = task->creates.at[0]->value = calloc(1, sizeof *executable);
   if (!executable) return status_out_of_memory();
-  TRY(read_program(request, &executable->program));
+  TRY(program_read_request(request, &executable->program));
   TRY(status_wrap(make_plan(simulator, request, executable), "%s", executable->program->name));
 
   CompileResponse *response = message_new(arena, &compile_response__descriptor);

@@ -70,7 +70,7 @@ static Status *take_arrays(const Side *side, Objects objects, int first, int dev
   TRY(check_count(side, objects.count, device_count));
   for (int i = 0; i < side->count; i++) {
     int64_t dims[SHAPE_MAX_RANK];
-    Shape shard = sharding_shard_shape(side->ports[i].sharding, side->values[i]->shape, dims);
+    Shape shard = port_shard_shape(&side->ports[i], side->values[i]->shape, dims);
     for (int device = 0; device < device_count; device++) {
       const Object *object = objects.at[device * side->count + i];
       Array *array = side->arrays[(first + device) * side->count + i] = object->value;
@@ -113,8 +113,7 @@ static Status *take_launch_arrays(const Execution *execution) {
   for (size_t i = 0; i < task->creates.count; i++) {
     const Port *port = &outputs->ports[i % outputs->count];
     int64_t dims[SHAPE_MAX_RANK];
-    Shape shard =
-        sharding_shard_shape(port->sharding, outputs->values[i % outputs->count]->shape, dims);
+    Shape shard = port_shard_shape(port, outputs->values[i % outputs->count]->shape, dims);
     TRY(array_new(memory, task->creates.at[i]->core, port->memory_kind, shard,
                   &outputs->arrays[i]));
     task->creates.at[i]->value = outputs->arrays[i];

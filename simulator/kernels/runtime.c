@@ -46,5 +46,7 @@ static Status *run_transfer(const KernelCall *call) {
   return status;
 }
 
-const Kernel send_to_host_kernel = {.traits = KERNEL_HAS_EFFECTS, .prepare = prepare_transfer, .run = run_transfer};
-const Kernel receive_from_host_kernel = {.traits = KERNEL_HAS_EFFECTS, .prepare = prepare_transfer, .run = run_transfer};
+const Kernel send_to_host_kernel = {
+    .traits = KERNEL_HAS_EFFECTS, .prepare = prepare_transfer, .run = run_transfer};
+const Kernel receive_from_host_kernel = {
+    .traits = KERNEL_HAS_EFFECTS, .prepare = prepare_transfer, .run = run_transfer};

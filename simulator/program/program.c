@@ -24,9 +24,10 @@ static Status *read_source(void *argument) {
     case PROGRAM_FORMAT__HLO_MODULE: return hlo_read(source->program, source->format, source->code);
     case PROGRAM_FORMAT__MLIR: return mlir_read(source->program, source->code);
     case PROGRAM_FORMAT__EXECUTABLE:
-      return status_new(STATUS_UNIMPLEMENTED,
-                        "the program is a plugin's compiled executable, and its source is not "
-                        "known; record again with JAX_ENABLE_COMPILATION_CACHE=false");
+      return status_new(
+          STATUS_UNIMPLEMENTED,
+          "the program is precompiled and comes without its source; record again with the "
+          "compilation cache off, or replay on the plugin that compiled it");
     default:
       return status_new(STATUS_INVALID_ARGUMENT, "%d is not a program format", source->format);
   }
@@ -40,7 +41,7 @@ static Status *fill_program(Program *program, const CompileRequest *request) {
   }
   program->partition_count = (int)partitions;
   Source source = {program, request->format, bytes_from_field(request->hlo_program)};
-  if (request->format == PROGRAM_FORMAT__EXECUTABLE && request->source.len) {
+  if (request->format == PROGRAM_FORMAT__EXECUTABLE && request->has_source) {
     source = (Source){program, request->source_format, bytes_from_field(request->source)};
   }
   TRY(arena_guard(&program->arena, read_source, &source));

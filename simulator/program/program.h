@@ -9,8 +9,8 @@ typedef struct Port {
   const char *memory_kind;  // NULL for the default.
   Sharding sharding;        // Over the program's partitions. `main` itself sees the whole array.
   const Tiling *tiling;     // What the program states of that; or NULL.
-  // If above 1, each device holds one of this many terms of a sum. `main` then sees the terms end to
-  // end along dimension 0, which a scalar gains for the purpose.
+  // If above 1, each device holds one of this many terms of a sum. `main` then sees the terms end
+  // to end along dimension 0, which a scalar gains for the purpose.
   int term_count;
   bool is_scalar_sum;
   // Of a parameter:

@@ -3,6 +3,9 @@
 import jax
 import pytest
 
+# The reference for sharded programs.
+jax.config.update("jax_num_cpu_devices", 8)
+
 
 @pytest.fixture(autouse=True, scope="session")
 def platform_is_tpu():

@@ -72,6 +72,9 @@ Status *slot_client_create(PJRT_Client_Create_Args *args) {
   Status *status = link_open(driver, &client->link);
   if (!status) status = pjrt_topology_query(driver, "", &client->topology);
   if (!status) status = arena_guard(&client->arena, create_devices, client);
+  if (!status && client->topology->stablehlo_version) {
+    plugin_limit_stablehlo(client->topology->stablehlo_version);
+  }
   if (status) client_destroy(client);
   args->client = status ? NULL : client;
   return status;

@@ -1,15 +1,16 @@
 // The plugin's table of slots, which checks each call's Args and turns a Status into an error.
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "driver/pjrt/plugin/error.h"
 #include "driver/pjrt/plugin/slots.h"
 #include "driver/pjrt/plugin/values.h"
 
-enum { VERSION_PARTS = 3 };
-
 static const PluginSetup *_Atomic kept_setup;
+// Hosts keep the list that they were given, so a limit makes a second one.
 static PJRT_NamedValue attributes[2];
+static PJRT_NamedValue *_Atomic current_attributes = attributes;
 static PJRT_Api api;
 
 static PJRT_Error *refuse_short_args(const char *slot, size_t size, size_t needed) {
@@ -79,13 +80,24 @@ const PluginSetup *plugin_setup(void) {
   return kept_setup;
 }
 
+void plugin_limit_stablehlo(const int64_t version[VERSION_PARTS]) {
+  static atomic_bool taken;
+  static int64_t limit[VERSION_PARTS];
+  static PJRT_NamedValue limited[COUNT_OF(attributes)];
+  if (atomic_exchange(&taken, true)) return;
+  memcpy(limit, version, sizeof limit);
+  memcpy(limited, attributes, sizeof limited);
+  limited[0].int64_array_value = limit;
+  current_attributes = limited;
+}
+
 // The driver opens with the first client, so that a host that only loads plugins starts nothing.
 Status *slot_plugin_initialize(UNUSED PJRT_Plugin_Initialize_Args *args) {
   return NULL;
 }
 
 Status *slot_plugin_attributes(PJRT_Plugin_Attributes_Args *args) {
-  args->attributes = attributes;
+  args->attributes = current_attributes;
   args->num_attributes = COUNT_OF(attributes);
   return NULL;
 }

@@ -78,6 +78,9 @@ static Status *describe(void *argument) {
   topology->platform_name = text_or(info->platform_name, "tpu");
   topology->platform_version = text_or(info->platform_version, "unknown");
   topology->device_kind = text_or(info->device_kind, "TPU");
+  if (info->n_stablehlo_version == VERSION_PARTS) {
+    topology->stablehlo_version = info->stablehlo_version;
+  }
   topology->process_index = info->host_id;
   for (size_t i = 0; i < info->n_memory_kind; i++) {
     add_memory(topology, info->memory_kind[i]);

@@ -28,6 +28,8 @@ struct PJRT_TopologyDescription {
   const char *platform_name;
   const char *platform_version;
   const char *device_kind;
+  const int64_t
+      *stablehlo_version;  // The newest that the driver reads, or NULL if it does not say.
   int process_index;
   PJRT_DeviceDescription **devices;
   size_t device_count;

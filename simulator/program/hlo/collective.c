@@ -74,5 +74,6 @@ Status *hlo_read_collective(const Step *step, OpCode code, Collective *collectiv
   if (step->partition_count == 1) return NULL;
   TRY(step_spend(step, proto->channel_id > 0 ? 0 : step->partition_count));
   return collective_number_partitions(step->emitter.arena, code, proto->channel_id > 0,
-                                      proto->use_global_device_ids, step->partition_count, collective);
+                                      proto->use_global_device_ids, step->partition_count,
+                                      collective);
 }

@@ -92,8 +92,9 @@ static void add_results(const Step *step, Op *op, const Nest *nest) {
 
 // A channel makes these ops exchange between partitions. Within one, there is nothing to do.
 static bool is_between_partitions(const Step *step, OpCode code) {
-  return step->partition_count == 1 && step->proto->channel_id > 0 && (code == OP_ALL_TO_ALL || code == OP_COLLECTIVE_PERMUTE ||
-                                         code == OP_COLLECTIVE_BROADCAST);
+  return step->partition_count == 1 && step->proto->channel_id > 0 &&
+         (code == OP_ALL_TO_ALL || code == OP_COLLECTIVE_PERMUTE ||
+          code == OP_COLLECTIVE_BROADCAST);
 }
 
 static bool lists_only_zero(const Collective *collective) {

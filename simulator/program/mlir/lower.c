@@ -9,6 +9,8 @@
 
 // The ops that do not map onto a row of ops.def by name alone.
 static const Rule special_rules[] = {
+    {{"async_done"}, OP_IDENTITY, lower_alias},
+    {{"async_start"}, OP_CALL, lower_plain},
     {{"bitcast_convert"}, OP_BITCAST, lower_bitcast},
     {{"broadcast"}, OP_BROADCAST, lower_broadcast},
     {{"builtin.unrealized_conversion_cast"}, OP_IDENTITY, lower_alias},

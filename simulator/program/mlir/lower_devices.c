@@ -72,7 +72,8 @@ void lower_collective_attributes(Site *site, Op *op) {
 
 void lower_ragged_all_to_all(Site *site, Op *op) {
   const MlirAttribute *config = site_attribute(site, "backend_config");
-  if (!config || config->kind != MLIR_DICTIONARY) config = site_attribute(site, "mhlo.backend_config");
+  if (!config || config->kind != MLIR_DICTIONARY)
+    config = site_attribute(site, "mhlo.backend_config");
   op->code = OP_RAGGED_ALL_TO_ALL;
   op->attributes = (OpAttributes){};
   read_groups(site, mlir_lookup(site->file, config, "replica_groups"), "replica_groups",

@@ -80,7 +80,8 @@ static Port read_port(Site *main, const MlirAttribute *attributes, const MlirTyp
 }
 
 // A tuple's attributes hold for each of its arrays. Returns the port after the value's last.
-static Port *fill_ports(Site *main, Port *ports, const MlirValue *value, const MlirAttribute *attributes) {
+static Port *fill_ports(Site *main, Port *ports, const MlirValue *value,
+                        const MlirAttribute *attributes) {
   Port port = read_port(main, attributes, site_type(main, value));
   for (int left = site_type(main, value)->leaf_count; left > 0; left--) {
     *ports++ = port;
@@ -150,7 +151,8 @@ void lower_module(Lowering *lowering, const MlirOp *module) {
   if (strcmp(site.rule->schema.name, "builtin.module") != 0) INVALID(&site, "it is not a module");
   MlirAttribute *name = site_attribute(&site, "sym_name");
   program->name = name ? mlir_text(file, name, "sym_name") : "main";
-  program->partition_count = read_device_count(&site, "mhlo.num_partitions", program->partition_count);
+  program->partition_count =
+      read_device_count(&site, "mhlo.num_partitions", program->partition_count);
   lowering->replica_count = read_device_count(&site, "mhlo.num_replicas", 1);
   lowering->has_several_devices = program->partition_count > 1;
 

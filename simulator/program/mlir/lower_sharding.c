@@ -103,7 +103,8 @@ void lower_manual_computation(Site *site) {
   MlirAttribute *sharding = NULL;
   for (int i = 0; i < count; i++) {
     sharding = shardy_item(site, site_attribute(site, "in_shardings"), i, count);
-    operands[i] = constrain(site, operands[i], shardy_tiling(site, sharding, operands[i]->shape.rank));
+    operands[i] =
+        constrain(site, operands[i], shardy_tiling(site, sharding, operands[i]->shape.rank));
   }
   Op *op = site_emit(site, OP_MANUAL);
   op->operands = arena_copy(site->arena, operands, count, sizeof *operands);

@@ -81,7 +81,8 @@ static Cut find_axis(Site *site, const MlirAttribute *mesh, Bytes name) {
 static void add_axis(Site *site, Tiling *tiling, Cut axis, Bytes name, int dimension) {
   axis.dimension = (int8_t)dimension;
   if (tiling_add_axis(tiling, axis)) return;
-  INVALID(site, "a sharding uses axis \"%s\" twice", bytes_to_text(&site->file->scratch.arena, name));
+  INVALID(site, "a sharding uses axis \"%s\" twice",
+          bytes_to_text(&site->file->scratch.arena, name));
 }
 
 // A sub-axis is `size` of an axis, after a major part of `before`.
@@ -89,7 +90,8 @@ static void add_reference(Site *site, Tiling *tiling, const MlirAttribute *mesh,
                           MlirAttribute *reference, int dimension) {
   Cut axis = find_axis(site, mesh, expect_record(site, reference, AXIS)->bytes);
   if (reference->item_count) {
-    const int64_t *part = expect_record(site, mlir_item(site->file, reference, 0), SUB_AXIS)->numbers;
+    const int64_t *part =
+        expect_record(site, mlir_item(site->file, reference, 0), SUB_AXIS)->numbers;
     int64_t before = part[0];
     int64_t size = part[1];
     if (before < 1 || size < 1 || axis.size % before != 0 || axis.size / before % size != 0) {

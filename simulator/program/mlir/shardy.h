@@ -10,6 +10,6 @@ const Tiling *shardy_tiling(Site *site, MlirAttribute *sharding, int rank);
 // Item `index` of a list with a sharding for each of `count` values.
 MlirAttribute *shardy_item(Site *site, MlirAttribute *list, int index, int count);
 
-// The manual axes `names` of the mesh of `sharding`. If that is NULL, or has no axes, they belong to
-// the first of the module's meshes that has them all.
+// The manual axes `names` of the mesh of `sharding`. If that is NULL, or has no axes, they belong
+// to the first of the module's meshes that has them all.
 Tiling shardy_manual_axes(Site *site, MlirAttribute *names, MlirAttribute *sharding);

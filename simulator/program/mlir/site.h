@@ -18,11 +18,11 @@ typedef struct Rule {
 typedef struct Lowering {
   MlirFile *file;
   Program *program;
-  Arena *arena;    // The program's.
-  Rule *rules;     // One for each op name of the file, zeroed until it is needed.
-  Map *functions;  // By name.
+  Arena *arena;         // The program's.
+  Rule *rules;          // One for each op name of the file, zeroed until it is needed.
+  Map *functions;       // By name.
   Map *meshes_by_name;  // Attributes.
-  Map *tilings;    // What has been worked out from attributes, by their address.
+  Map *tilings;         // What has been worked out from attributes, by their address.
   int replica_count;
   bool has_several_devices;  // By its partitions or its meshes.
   Digest meshes;

@@ -69,6 +69,7 @@ static const TypeCode vhlo_codes[TYPE_CODE_COUNT] = {
     [39] = {FORM_SCALAR, TYPE_F6E3M2FN},
     [40] = {FORM_SCALAR, TYPE_F8E8M0FNU},
     [41] = {FORM_TENSOR},  // A buffer, which only custom calls can touch.
+    [42] = {FORM_TUPLE},   // A future, which we fulfil at once.
 };
 
 static const TypeCode builtin_codes[TYPE_CODE_COUNT] = {

@@ -13,8 +13,9 @@ static void isolate_devices(Arena *arena, OpCode code, int device_count, Collect
   collective->group_count = device_count;
 }
 
-Status *collective_number_partitions(Arena *arena, OpCode code, bool has_channel, bool uses_global_ids,
-                                     int partition_count, Collective *collective) {
+Status *collective_number_partitions(Arena *arena, OpCode code, bool has_channel,
+                                     bool uses_global_ids, int partition_count,
+                                     Collective *collective) {
   bool may_number_replicas =
       code == OP_ALL_GATHER || code == OP_ALL_REDUCE || code == OP_REDUCE_SCATTER;
   if (has_channel && (uses_global_ids || !may_number_replicas)) return NULL;

@@ -64,7 +64,8 @@ static bool take_type(Parser *parser, Xla__OpSharding__Type *type) {
 // "0,2,1,3", or "<=[2,2]T(1,0)".
 static bool take_devices(Parser *parser, Xla__OpSharding *proto) {
   if (!take(parser, "<=[")) {
-    return take_list(parser, &proto->tile_assignment_devices, &proto->n_tile_assignment_devices, "");
+    return take_list(parser, &proto->tile_assignment_devices, &proto->n_tile_assignment_devices,
+                     "");
   }
   if (!take_list(parser, &proto->iota_reshape_dims, &proto->n_iota_reshape_dims, "]")) return false;
   int64_t *order = NULL;
@@ -159,7 +160,8 @@ static bool find_axes(const int64_t *devices, int device_count, int step, int si
   if (size == 1) return true;
   int run = measure_run(devices, step, size);
   int64_t stride = devices[step];
-  if (run == 1 || size % run != 0 || stride == 0 || device_count % (stride * run) != 0) return false;
+  if (run == 1 || size % run != 0 || stride == 0 || device_count % (stride * run) != 0)
+    return false;
   for (int i = 0; i < device_count; i++) {
     if (devices[i] / stride % run != i / step % run) return false;
   }

@@ -1,4 +1,5 @@
-// The steps of sharding_prepare(). They run below the guards of both arenas, on an unchecked program.
+// The steps of sharding_prepare(). They run below the guards of both arenas, on an unchecked
+// program.
 #pragma once
 
 #include "simulator/program/program.h"

@@ -199,7 +199,8 @@ static void apply(Solver *solver, const Link *link) {
   const Tiling *model = flow == FLOW_NONE ? NULL : find_model(solver, link);
   if (!model) return;
   int count = 0;
-  for (const Factor *factor = link->factors; factor < link->factors + link->factor_count; factor++) {
+  for (const Factor *factor = link->factors; factor < link->factors + link->factor_count;
+       factor++) {
     if (factor->communicates && solver->round < ROUND_ALL_FACTORS) continue;
     solver->wishes[count] = make_wish(link, factor, flow);
     count += solver->wishes[count].path.count > 0;

@@ -149,13 +149,20 @@ static Status *choose(void *argument) {
   TRY(status_wrap(message_unpack(&choice->scratch, &xla__compile_options_proto__descriptor,
                                  choice->options, &options),
                   "compile options"));
-  static const Xla__ExecutableBuildOptionsProto defaults = XLA__EXECUTABLE_BUILD_OPTIONS_PROTO__INIT;
+  static const Xla__ExecutableBuildOptionsProto defaults =
+      XLA__EXECUTABLE_BUILD_OPTIONS_PROTO__INIT;
   const Xla__ExecutableBuildOptionsProto *build =
       options->executable_build_options ? options->executable_build_options : &defaults;
-  Side parameters = {"parameter", program->parameters, main->parameters, main->parameter_count,
+  Side parameters = {"parameter",
+                     program->parameters,
+                     main->parameters,
+                     main->parameter_count,
                      build->allow_spmd_sharding_propagation_to_parameters,
                      build->n_allow_spmd_sharding_propagation_to_parameters};
-  Side results = {"result", program->results, main->results, main->result_count,
+  Side results = {"result",
+                  program->results,
+                  main->results,
+                  main->result_count,
                   build->allow_spmd_sharding_propagation_to_output,
                   build->n_allow_spmd_sharding_propagation_to_output};
   Graph graph = {&choice->scratch, program->partition_count};

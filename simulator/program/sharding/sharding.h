@@ -15,4 +15,5 @@ MUST_USE Status *sharding_choose(Program *program, Bytes options);
 // partitions or devices, depending on the op and on these two attributes of it. Runs below
 // arena_guard().
 MUST_USE Status *collective_number_partitions(Arena *arena, OpCode code, bool has_channel,
-                                              bool uses_global_ids, int partition_count, Collective *collective);
+                                              bool uses_global_ids, int partition_count,
+                                              Collective *collective);

@@ -1,9 +1,9 @@
 // Arrays whose devices hold the terms of a sum.
 //
 // The program computes on the sum. The terms can be seen only in ports and in manual bodies, and
-// cross those boundaries as a stack: end to end along dimension 0, which makes them ordinary shards.
-// A stack that comes in is added up. One that goes out is the stack that came in, if the array has
-// not changed since, or else the sum followed by zeros.
+// cross those boundaries as a stack: end to end along dimension 0, which makes them ordinary
+// shards. A stack that comes in is added up. One that goes out is the stack that came in, if the
+// array has not changed since, or else the sum followed by zeros.
 #include <string.h>
 
 #include "simulator/program/emit.h"
@@ -65,7 +65,8 @@ static Status *stack_new(Stacker *stacker, Shape shape, const Tiling *tiling, co
   dims.at[0] *= tiling_size(&axes);
   shape.dims = emit_ints(&stacker->emitter, dims.at, dims.rank).at;
   *result = ARENA_NEW(stacker->pass->scratch, Stack);
-  **result = (Stack){axes, tiling_size(&axes), shape, tiling_keep(stacker->emitter.arena, &stacked)};
+  **result =
+      (Stack){axes, tiling_size(&axes), shape, tiling_keep(stacker->emitter.arena, &stacked)};
   return shape_check(shape);
 }
 
@@ -231,8 +232,8 @@ Status *unreduced_stack(const Pass *pass) {
   }
   // A stack cannot take the memory of a plain array, nor the reverse.
   const Program *program = pass->program;
-  for (Port *port = program->parameters; port < program->parameters + program->main->parameter_count;
-       port++) {
+  for (Port *port = program->parameters;
+       port < program->parameters + program->main->parameter_count; port++) {
     int alias = port->aliased_result;
     if (alias >= 0 && program->results[alias].term_count != port->term_count) {
       port->aliased_result = -1;

@@ -161,11 +161,12 @@ Test(reader, takes_shard_map_on_one_device_as_a_call) {
   cr_assert_eq(program->main->results[1]->shape.type, TYPE_F8E4M3FN);
 }
 
-Test(reader, describes_shard_map_on_several_devices) {
+Test(reader, takes_shard_map_on_several_devices_as_manual) {
   const Program *program = artifact_program("shard_map_2");
   cr_assert_eq(program->partition_count, 2);
-  const Op *op = find(program, OP_UNKNOWN);
-  cr_assert(strstr(op->attributes.opaque.name, "several devices"));
+  const Op *op = find(program, OP_MANUAL);
+  cr_assert_eq(op->attributes.manual.operand_shardings[0].counts[0], 2);
+  cr_assert_eq(op->attributes.manual.peers.groups[0].count, 2);
   cr_assert(shape_equal(op->regions[0]->parameters[0]->shape, SHAPE(TYPE_F32, 2, 4)));
 }
 
