@@ -26,6 +26,7 @@ static void make_ready(Ticket *ticket, ReadyList *ready) {
 }
 
 void ticket_unpark(Ticket *ticket) {
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the analyser loses track of the list.
   DL_DELETE(ticket->client->parked, ticket);
   DL_APPEND(ticket->client->running, ticket);
 }

@@ -20,7 +20,7 @@ typedef struct Execution {
 
 static Objects share_of(Objects all, size_t index, size_t count) {
   size_t each = all.count / count;
-  return (Objects){each ? all.at + index * each : NULL, each};
+  return each ? (Objects){all.at + index * each, each} : all;
 }
 
 static void divide_launch(Execution *execution) {
@@ -70,7 +70,7 @@ static Status *prepare_outputs(const Execution *execution, const Row *row) {
     return check_arrays("output", ports, row->outputs);
   }
   TRY(check_count("output", ports, row->outputs));
-  for (size_t i = 0; i < ports.count; i++) {
+  for (size_t i = 0; i < row->outputs.count; i++) {
     TRY(host_array_create(&ports.at[i], row->outputs.at[i]));
   }
   return NULL;

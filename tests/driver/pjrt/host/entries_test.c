@@ -185,7 +185,8 @@ static ProtobufCBinaryData precompile(PJRT_Program program) {
   ASSERT_OK(PJRT_CALL(api, Executable_Serialize, &packed));
   size_t size = packed.serialized_bytes_size;
   ProtobufCBinaryData copy = {size, arena_copy(test_arena(), packed.serialized_bytes, size, 1)};
-  packed.serialized_executable_deleter(packed.serialized_executable);
+  if (packed.serialized_executable_deleter)
+    packed.serialized_executable_deleter(packed.serialized_executable);
   ASSERT_OK(PJRT_CALL(api, Executable_Destroy,
                       &(PJRT_Executable_Destroy_Args){.executable = got.executable}));
   ASSERT_OK(PJRT_CALL(api, LoadedExecutable_Destroy,
