@@ -13,6 +13,9 @@ enum { WIDTH = 480, HEIGHT = 150, TOP = 8, BOTTOM = HEIGHT - 22, MARGIN = 24, LA
 
 enum { BINS = 56, POINTS = 120, MAX_TICKS = 6, QUANTILE_SAMPLES = 1024 };
 
+// Where samples are thinned, the median of fewer than this would be as jagged as they are.
+enum { FEWEST_IN_A_POINT = 5 };
+
 static const char *const side_classes[] = {"base", "new"};
 
 // A logarithmic scale of nanoseconds.
@@ -115,6 +118,14 @@ static double up(double fraction) {
   return BOTTOM - fraction * (BOTTOM - TOP);
 }
 
+// "2.5 ms" rather than "2.50 ms".
+static const char *tick_text(double ns, char text[QUANTITY_TEXT_SIZE]) {
+  char *unit = NULL;
+  double number = strtod(DURATION_TEXT(ns), &unit);
+  snprintf(text, QUANTITY_TEXT_SIZE, "%g%s", number, unit);
+  return text;
+}
+
 static void open_chart(FILE *stream, const char *class, const char *label) {
   fprintf(stream, "<svg class=\"%s\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">", class,
           WIDTH, HEIGHT, label);
@@ -135,7 +146,8 @@ static void write_histogram(FILE *stream, const Figure *figure, const Scale *sca
   for (size_t i = 0; i < scale->tick_count; i++) {
     double x = across(scaled(scale, scale->ticks[i]), MARGIN);
     fprintf(stream, "<path class=\"grid\" d=\"M%.1f %dV%d\"/><text x=\"%.1f\" y=\"%d\">%s</text>",
-            x, TOP, BOTTOM + 4, x, HEIGHT - 5, DURATION_TEXT(scale->ticks[i]));
+            x, TOP, BOTTOM + 4, x, HEIGHT - 5,
+            tick_text(scale->ticks[i], (char[QUANTITY_TEXT_SIZE]){0}));
   }
   for (size_t side = 0; side < 2; side++) {
     fprintf(stream, "<path class=\"area %s\" d=\"M%d %d", side_classes[side], MARGIN, BOTTOM);
@@ -175,7 +187,9 @@ static Point thin(const Series *series, size_t first, size_t end, const Scale *s
 static void write_line(FILE *stream, const Series *series, const char *class, const Scale *scale,
                        size_t longest) {
   Point points[POINTS];
-  size_t count = min_i64((int64_t)series->count, POINTS);
+  size_t count = series->count <= POINTS
+                     ? series->count
+                     : min_i64((int64_t)series->count / FEWEST_IN_A_POINT, POINTS);
   for (size_t i = 0; i < count; i++) {
     points[i] =
         thin(series, i * series->count / count, (i + 1) * series->count / count, scale, longest);
@@ -205,7 +219,7 @@ static void write_history(FILE *stream, const Figure *figure, const Scale *scale
             "<path class=\"grid\" d=\"M%d %.1fH%d\"/>"
             "<text class=\"end\" x=\"%d\" y=\"%.1f\">%s</text>",
             LABELS_WIDTH, y, WIDTH - MARGIN, LABELS_WIDTH - 6, y + 4,
-            DURATION_TEXT(scale->ticks[i]));
+            tick_text(scale->ticks[i], (char[QUANTITY_TEXT_SIZE]){0}));
   }
   for (size_t side = 0; side < 2; side++) {
     write_line(stream, figure->sides[side].series, side_classes[side], scale, longest);

@@ -90,9 +90,9 @@ static void add_times(Wording *wording) {
   }
   document->footnote = arena_printf(
       arena,
-      "Times are medians, and the tail is the change of the 95th percentile. The change of the "
-      "steps is that of their mean, and of the compiles that of their sum. The intervals hold "
-      "together with %g%% confidence.",
+      "Base and new are medians. A change is of the median (of the mean for steps, and the sum for "
+      "compiles), estimated from groups of samples such as runs. The tail is the change of the "
+      "95th percentile. The intervals hold together with %g%% confidence.",
       100 * comparison->confidence);
 }
 

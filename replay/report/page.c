@@ -22,14 +22,15 @@ static void write_element(FILE *stream, const char *tag, const char *text) {
   fprintf(stream, "</%s>", tag);
 }
 
-// The change at the ends of a section's bars, or 0 if it has none. Only a change with a verdict
+// The change at the ends of a section's bars, or 0 if it has none. Only a change that is certain
 // stretches the scale, so that the noise of trifles does not flatten what matters.
 static double bar_limit(const Section *section, double threshold) {
   double limit = 0;
   for (const SectionRow *row = section->rows; row < section->rows + section->row_count; row++) {
     if (!row->bar) continue;
-    double reach = row->tone == TONE_NEUTRAL ? 0 : fmin(1.5 * fabs(row->bar->change), 1);
-    limit = fmax(fmax(limit, reach), fmax(3 * threshold, 0.01));
+    bool is_certain = row->tone == TONE_BAD || row->tone == TONE_GOOD;
+    double reach = is_certain ? fmin(2 * fabs(row->bar->change), 1) : 0;
+    limit = fmax(fmax(limit, reach), fmax(5 * threshold, 0.01));
   }
   return limit;
 }

@@ -11,11 +11,21 @@
 // How many of the latest spans a listed dependency can name. Nothing says when an id is last used.
 enum { RECENT_SPANS = 4096 };
 
+// Tuples of tuples can double at each level. Buffers beyond this many are not followed.
+enum { MAX_TUPLE_BUFFERS = 1 << 14 };
+
+// To read or write a tuple is to read or write its buffers.
+typedef struct Tuple {
+  size_t count;
+  int64_t buffers[];
+} Tuple;
+
 typedef struct Node {
   Span span;  // First, so that a source is its node.
   struct Timeline *timeline;
   struct Node *prev, *next;  // In `unfinished` or `finished`, until it is visited.
   size_t references;
+  int64_t seq;
   int64_t last_reader;  // The seq of the latest entry that has it as a source.
 } Node;
 
@@ -27,10 +37,11 @@ typedef struct Timeline {
   Map programs;  // By the seq of their compile.
   ServiceClock clock;
   HandleTable writers;  // The node that last wrote each buffer.
-  Map recent;           // Nodes by id, the oldest first.
-  Node *unfinished;     // By submission.
-  Node *finished;       // By start.
-  Arena scratch;        // Dies with the current entry.
+  HandleTable tuples;
+  Map recent;        // Nodes by id, the oldest first.
+  Node *unfinished;  // By submission.
+  Node *finished;    // By start.
+  Arena scratch;     // Dies with the current entry.
 } Timeline;
 
 static Node *retain(Node *node) {
@@ -94,31 +105,57 @@ static bool copy_details(Span *span, const EntryRow *row, const RequestEntry *re
   return !row->error || (span->error = strdup(row->error));
 }
 
-static bool find_sources(Timeline *timeline, Span *span, int64_t seq, const RequestEntry *request) {
+// The buffers that `*handle` stands for.
+static References buffers_of(const Timeline *timeline, int64_t *handle) {
+  Tuple *tuple = handles_get(&timeline->tuples, *handle);
+  return (References){.ids = tuple ? tuple->buffers : handle, .count = tuple ? tuple->count : 1};
+}
+
+static Status *add_tuple(Timeline *timeline, int64_t handle, const AllocateTupleRequest *request) {
+  size_t count = 0;
+  for (size_t i = 0; i < request->n_children && count < MAX_TUPLE_BUFFERS; i++) {
+    count += buffers_of(timeline, &request->children[i]).count;
+  }
+  if (count > MAX_TUPLE_BUFFERS) count = MAX_TUPLE_BUFFERS;
+  Tuple *tuple = calloc(1, sizeof *tuple + count * sizeof *tuple->buffers);
+  for (size_t i = 0; tuple && tuple->count < count; i++) {
+    References child = buffers_of(timeline, &request->children[i]);
+    for (size_t j = 0; j < child.count && tuple->count < count; j++) {
+      tuple->buffers[tuple->count++] = child.ids[j];
+    }
+  }
+  return handles_put(&timeline->tuples, handle, tuple);
+}
+
+// Accepts a NULL `source`.
+static Status *add_source(Node *node, Node *source) {
+  if (!source || source->last_reader == node->seq) return NULL;
+  Span *span = &node->span;
+  Span **sources = reallocarray(span->sources, span->source_count + 1, sizeof *sources);
+  if (!sources) return status_out_of_memory();
+  span->sources = sources;
+  span->sources[span->source_count++] = &retain(source)->span;
+  source->last_reader = node->seq;
+  return NULL;
+}
+
+static Status *follow_id(Timeline *timeline, Node *node, Role role, int64_t id) {
+  if (role == ROLE_WAIT) return add_source(node, map_get_id(&timeline->recent, id));
+  References buffers = buffers_of(timeline, &id);
+  for (size_t i = 0; i < buffers.count; i++) {
+    if (role == ROLE_READ) TRY(add_source(node, handles_get(&timeline->writers, buffers.ids[i])));
+    if (role == ROLE_WRITE) TRY(handles_put(&timeline->writers, buffers.ids[i], retain(node)));
+  }
+  return NULL;
+}
+
+// An entry's fields have what it reads before what it writes.
+static Status *follow_references(Timeline *timeline, Node *node, const RequestEntry *request) {
   References fields[ENTRY_MAX_REFERENCES];
   size_t field_count = entry_references(request, fields);
   for (const References *field = fields; field < fields + field_count; field++) {
     for (size_t i = 0; i < field->count; i++) {
-      Node *source = field->role == ROLE_WAIT   ? map_get_id(&timeline->recent, field->ids[i])
-                     : field->role == ROLE_READ ? handles_get(&timeline->writers, field->ids[i])
-                                                : NULL;
-      if (!source || source->last_reader == seq) continue;
-      Span **sources = reallocarray(span->sources, span->source_count + 1, sizeof *sources);
-      if (!sources) return false;
-      span->sources = sources;
-      span->sources[span->source_count++] = &retain(source)->span;
-      source->last_reader = seq;
-    }
-  }
-  return true;
-}
-
-static Status *note_writes(Timeline *timeline, Node *node, const RequestEntry *request) {
-  References fields[ENTRY_MAX_REFERENCES];
-  size_t field_count = entry_references(request, fields);
-  for (const References *field = fields; field < fields + field_count; field++) {
-    for (size_t i = 0; field->role == ROLE_WRITE && i < field->count; i++) {
-      TRY(handles_put(&timeline->writers, field->ids[i], retain(node)));
+      TRY(follow_id(timeline, node, field->role, field->ids[i]));
     }
   }
   IdRange outputs = node->span.kind == ENTRY_LAUNCH ? entry_created_handles(request) : (IdRange){0};
@@ -148,13 +185,11 @@ static Status *add_span(Timeline *timeline, const EntryRow *row, const RequestEn
                           row->status, .submit_ns = row->submit_ns,
                           .end_ns = answered ? row->done_ns : row->submit_ns},
                  .timeline = timeline,
-                 .references = 1};
+                 .references = 1,
+                 .seq = row->seq};
   DL_APPEND(timeline->unfinished, node);
-  if (!copy_details(&node->span, row, request) ||
-      !find_sources(timeline, &node->span, row->seq, request)) {
-    return status_out_of_memory();
-  }
-  TRY(note_writes(timeline, node, request));
+  if (!copy_details(&node->span, row, request)) return status_out_of_memory();
+  TRY(follow_references(timeline, node, request));
   TRY(remember(timeline, node));
   TRY(service_clock_add(&timeline->clock, row, request, node));
   return answered ? NULL : finish(node, 0);
@@ -180,13 +215,16 @@ static Status *on_entry(void *context, const EntryRow *row) {
   arena_release(&timeline->scratch);
   RequestEntry *request = NULL;
   TRY(row_request(row, NULL, &timeline->scratch, &request));
-  if (entry_kind(request) == ENTRY_COMPILE) TRY(add_program(timeline, row));
-  if (row->seq > trace_info(timeline->trace)->prelude_end && has_span(row, entry_kind(request))) {
+  EntryKind kind = entry_kind(request);
+  if (kind == ENTRY_COMPILE) TRY(add_program(timeline, row));
+  if (kind == ENTRY_ALLOC_TUPLE) TRY(add_tuple(timeline, row->id, request->alloc_tuple));
+  if (row->seq > trace_info(timeline->trace)->prelude_end && has_span(row, kind)) {
     TRY(add_span(timeline, row, request));
   } else {
     TRY(service_clock_add(&timeline->clock, row, request, NULL));
   }
   handles_follow_frees(&timeline->writers, request);
+  handles_follow_frees(&timeline->tuples, request);
   // Nothing starts before its submission.
   const Node *oldest = timeline->unfinished;
   return visit_until(timeline, oldest ? oldest->span.submit_ns : row->submit_ns);
@@ -195,12 +233,18 @@ static Status *on_entry(void *context, const EntryRow *row) {
 static Status *on_call(void *context, const CallRow *row) {
   Timeline *timeline = context;
   handles_follow_call(&timeline->writers, row);
+  handles_follow_call(&timeline->tuples, row);
   return NULL;
 }
 
 Status *timeline_scan(Trace *trace, Catalog *catalog, SpanVisit *visit, void *context) {
-  Timeline timeline = {
-      trace, catalog, visit, context, .clock = {.report = finish}, .writers = {.release = release}};
+  Timeline timeline = {trace,
+                       catalog,
+                       visit,
+                       context,
+                       .clock = {.report = finish},
+                       .writers = {.release = release},
+                       .tuples = {.release = free}};
   Status *status = trace_scan(trace, &(TraceVisitor){on_entry, on_call, .context = &timeline});
   if (!status) status = service_clock_finish(&timeline.clock);
   if (!status) status = visit_until(&timeline, INT64_MAX);
@@ -213,6 +257,7 @@ Status *timeline_scan(Trace *trace, Catalog *catalog, SpanVisit *visit, void *co
   map_clear(&timeline.programs, NULL);
   map_clear(&timeline.recent, release);
   handles_clear(&timeline.writers);
+  handles_clear(&timeline.tuples);
   service_clock_destroy(&timeline.clock);
   arena_release(&timeline.scratch);
   return status;
