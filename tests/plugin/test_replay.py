@@ -1,0 +1,63 @@
+"""Replays of a sharded job that was recorded on XLA's CPU plugin."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from xla_plugins import xla_cpu_pjrt
+
+sys.path.append(str(Path(__file__).parents[1] / "legacy"))
+from processes import PATIENCE, TPURR, tpurr  # noqa: E402
+
+PLUGIN = Path(xla_cpu_pjrt.__file__).with_name("xla_cpu_pjrt.so")
+REAL = f"pjrt://{PLUGIN}"
+SIMULATED = "sim://v5e-4?numerics=exact"
+
+
+def record(trace, *flags):
+    environment = dict(
+        os.environ, PJRT_NAMES_AND_LIBRARY_PATHS=f"xcpu:{PLUGIN}", JAX_PLATFORMS="xcpu,cpu"
+    )
+    program = Path(__file__).with_name("sharded_training.py")
+    command = [TPURR, "record", "-o", trace, *flags, "--", sys.executable, program]
+    subprocess.run(command, env=environment, check=True, timeout=PATIENCE)
+    return trace
+
+
+def verify(trace, uri, *flags):
+    result = tpurr("replay", trace, "--on", uri, "--verify", "--json", *flags)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return json.loads(result.stdout)["runs"]
+
+
+@pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("full") / "run.trace")
+
+
+@pytest.fixture(scope="module")
+def hashes(tmp_path_factory):
+    trace = tmp_path_factory.mktemp("hashes") / "run.trace"
+    return record(trace, "--payloads=hash", "--checkpoint-every=3")
+
+
+def test_it_repeats_bit_for_bit_with_one_compile(full):
+    first, second = verify(full, REAL, "--bit-for-bit", "--repeat=2", "--range=jit_step:3..5")
+    assert first["compiles"] > 0 and second["compiles"] == 0
+    assert second["compared"] == first["compared"] > 6
+    assert second["measured_runs"] == 3
+
+
+def test_it_verifies_on_the_simulator(full):
+    (run,) = verify(full, SIMULATED)
+    assert run["compared"] > 6 and run["compared_as_bytes"] == 0
+
+
+@pytest.mark.parametrize("uri", [REAL, SIMULATED])
+def test_checkpoints_verify_it_without_its_data(hashes, uri):
+    (run,) = verify(hashes, uri)
+    assert run["checkpoints"] == 2
+    assert run["made_up"] > 0 and run["unchecked_made_up"] > 0
