@@ -1,4 +1,8 @@
 // The peak memory of recording and of replaying a trace, and of one that is ten times as long.
+//
+// Usage: memory [ENTRIES], for the longer trace; 10 million by default.
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -9,16 +13,27 @@
 #include "recorder/shim.h"
 #include "replay/replayer.h"
 
-enum { SHORT_TRACE = 1000000, LONG_TRACE = 10 * SHORT_TRACE };
+// The shorter trace must still fill the queue, which holds 65,536 entries.
+enum { DEFAULT_ENTRIES = 10000000, LEAST_ENTRIES = 2000000, NAME_SIZE = 96 };
 
 // Peak memory varies from run to run by about one of the queue's blocks, of 1 MiB.
 #define ALLOWANCE_MIB 2.0
 
-static void record(int64_t entries) {
+static void record_with(int64_t entries, CaptureOptions capture) {
   Driver *shim = NULL;
-  require(shim_create(idle_driver(), &(ShimOptions){scratch_path(), .overwrite = true}, &shim));
+  ShimOptions options = {scratch_path(), .overwrite = true, .capture = capture};
+  require(shim_create(idle_driver(), &options, &shim));
   workload_run_small(shim, entries);
   require(shim_finish(shim));
+}
+
+static void record(int64_t entries) {
+  record_with(entries, (CaptureOptions){0});
+}
+
+// All but the last step go to the live state, as they do from the flight recorder.
+static void record_window(int64_t entries) {
+  record_with(entries, (CaptureOptions){.window = {"", entries / ENTRIES_PER_STEP, 1}});
 }
 
 static void replay(int64_t entries) {
@@ -31,9 +46,9 @@ static void replay(int64_t entries) {
   if (result.compared != entries / ENTRIES_PER_STEP) {
     require(status_new(STATUS_INTERNAL, "the replay did not verify every step"));
   }
-  figure_report((Figure){entries == LONG_TRACE ? "replaying 10 million entries with verification"
-                                               : "replaying 1 million entries with verification",
-                         (double)result.times.total / (double)result.entries, "ns/entry"});
+  char name[NAME_SIZE];
+  snprintf(name, sizeof name, "replaying %" PRId64 " entries with verification", entries);
+  figure_report((Figure){name, (double)result.times.total / (double)result.entries, "ns/entry"});
 }
 
 // The peak resident size, in MiB, of a process that does nothing else.
@@ -49,18 +64,26 @@ static double peak_memory(void (*work)(int64_t entries), int64_t entries) {
   return (double)usage.ru_maxrss / 1024;
 }
 
-static bool report(const char *name, double long_trace, double short_trace) {
-  return figure_report((Figure){name, long_trace, "MiB", AT_MOST, short_trace + ALLOWANCE_MIB,
-                                "1 million entries", short_trace});
-}
-
-int main(void) {
+int main(int count, char **arguments) {
+  static const struct {
+    const char *name;
+    void (*work)(int64_t entries);
+  } stages[] = {{"a window after", record_window}, {"recording", record}, {"replaying", replay}};
+  int64_t entries = count > 1 ? strtoll(arguments[1], NULL, 10) : DEFAULT_ENTRIES;
+  if (entries < LEAST_ENTRIES) {
+    require(status_new(STATUS_INVALID_ARGUMENT, "ask for at least %d entries", LEAST_ENTRIES));
+  }
   scratch_path();  // Named here, so that the children share it.
-  double record_short = peak_memory(record, SHORT_TRACE);
-  double replay_short = peak_memory(replay, SHORT_TRACE);
-  double record_long = peak_memory(record, LONG_TRACE);
-  double replay_long = peak_memory(replay, LONG_TRACE);
-  bool met = report("peak memory, recording 10 million entries", record_long, record_short);
-  met &= report("peak memory, replaying 10 million entries", replay_long, replay_short);
+  double shorter[COUNT_OF(stages)];
+  for (size_t i = 0; i < COUNT_OF(stages); i++) {
+    shorter[i] = peak_memory(stages[i].work, entries / 10);
+  }
+  bool met = true;
+  for (size_t i = 0; i < COUNT_OF(stages); i++) {
+    char name[NAME_SIZE];
+    snprintf(name, sizeof name, "peak memory, %s %" PRId64 " entries", stages[i].name, entries);
+    met &= figure_report((Figure){name, peak_memory(stages[i].work, entries), "MiB", AT_MOST,
+                                  shorter[i] + ALLOWANCE_MIB, "a tenth as many", shorter[i]});
+  }
   return !met;
 }

@@ -5,7 +5,7 @@
 
 static void fill_head(const Piece *piece, EntryRecord *head) {
   *head = (EntryRecord){piece->id,          piece->runs,         piece->status,
-                       piece->inline_size, piece->message_size, piece->digest.size};
+                        piece->inline_size, piece->message_size, piece->digest.size};
 }
 
 size_t pieces_measure(Piece *pieces, size_t count) {
