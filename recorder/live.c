@@ -194,6 +194,30 @@ static Status *follow_references(Live *live, Arena *arena, LiveClient *client,
   return NULL;
 }
 
+typedef struct Unloading {
+  int core;
+  LiveObject **loads;  // Has room for all the client's objects.
+  size_t count;
+} Unloading;
+
+static void list_if_loaded_there(void *context, void *value) {
+  Unloading *unloading = context;
+  LiveObject *object = value;
+  if (object->maker_kind == ENTRY_LOAD && object->core == unloading->core) {
+    unloading->loads[unloading->count++] = object;
+  }
+}
+
+static Status *unload_all(Arena *arena, LiveClient *client, int core) {
+  Unloading unloading = {core, arena_try_alloc(arena, map_count(&client->objects), sizeof(void *))};
+  if (!unloading.loads) return status_out_of_memory();
+  map_each(&client->objects, list_if_loaded_there, &unloading);
+  for (size_t i = 0; i < unloading.count; i++) {
+    release_object(map_remove_id(&client->objects, unloading.loads[i]->handle));
+  }
+  return NULL;
+}
+
 static void count_replica(Live *live, const RequestEntry *execute) {
   const LiveObject *loaded = live_find(live, run_program(execute));
   LiveObject *program = loaded ? loaded->program : NULL;
@@ -221,8 +245,9 @@ static Status *create_objects(Live *live, LiveClient *client, const EntryRecord 
     *object = (LiveObject){live, 1, kind, record->id, created.first + i, .program = program};
     memcpy(object->request, record, kept);
     if (program) program->references++;
+    object->core = entry_core(request);
+    if (launch || kind == ENTRY_VIEW) object->writer = record->id;
     if (!launch) continue;
-    object->writer = record->id;
     int64_t cores = (int64_t)launch->n_core_id;
     if (cores == 0 || created.count % cores) continue;  // It fails.
     int64_t each = created.count / cores;
@@ -247,6 +272,7 @@ static Status *follow_request(Live *live, Arena *arena, const EntryRecord *recor
   if (ids.first == INT64_MAX || id_set_overlaps(&client->past, ids)) return NULL;  // It fails.
   id_set_add(&client->past, ids);
   if (kind == ENTRY_EXECUTE) count_replica(live, request);
+  if (kind == ENTRY_UNLOAD_ALL) TRY(unload_all(arena, client, entry_core(request)));
   TRY(create_objects(live, client, record, request));
   return follow_references(live, arena, client, request);
 }

@@ -43,12 +43,12 @@ typedef struct LiveObject {
   int64_t maker;  // The id of the entry that created it.
   int64_t handle;
   struct LiveObject *program;  // Of a loaded program or a launch's output. It may have been freed.
-  int32_t core;                // With `output`, of a launch's output.
-  int32_t output;              // Among those of its core.
-  int32_t arrivals;            // Of a program: the executes so far of a partial run.
-  int64_t writer;              // The last entry that wrote the buffer, or 0.
-  Bytes contents;              // The digest of what that entry left, if it has been read.
-  Bytes response;              // Of a compile, once it has succeeded.
+  int32_t core;
+  int32_t output;    // A launch's output's place among those of its core.
+  int32_t arrivals;  // Of a program: the executes so far of a partial run.
+  int64_t writer;    // The last entry that wrote the buffer, or 0.
+  Bytes contents;    // The digest of what that entry left, if it has been read.
+  Bytes response;    // Of a compile, once it has succeeded.
   _Alignas(EntryRecord) uint8_t request[];  // The maker's EntryRecord, unless that is a launch.
 } LiveObject;
 

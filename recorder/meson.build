@@ -11,6 +11,7 @@ recorder = declare_dependency(
       'columns.c',
       'contents.c',
       'database.c',
+      'encoder.c',
       'excerpt.c',
       'folder.c',
       'format.c',

@@ -112,9 +112,7 @@ static Status *add_placeholder(Writing *writing, const LiveObject *object) {
   return add_alloc(writing, object->handle, &alloc);
 }
 
-static Status *add_buffer(Writing *writing, const LiveObject *buffer, AllocateRequest *alloc) {
-  TRY(add_alloc(writing, buffer->handle, alloc));
-  int64_t size = columns_allocated_bytes(alloc);
+static Status *add_upload(Writing *writing, const LiveObject *buffer, int64_t size) {
   if (!buffer->writer || size <= 0) return NULL;
   TransferToDeviceRequest upload = TRANSFER_TO_DEVICE_REQUEST__INIT;
   upload.target_handle = buffer->handle;
@@ -126,6 +124,11 @@ static Status *add_buffer(Writing *writing, const LiveObject *buffer, AllocateRe
   request.transfer_to = &upload;
   Bytes size_only = {(const uint8_t *)&size, DIGEST_HEADER_SIZE};
   return add_entry(writing, &request, buffer->contents.data ? buffer->contents : size_only, NULL);
+}
+
+static Status *add_buffer(Writing *writing, const LiveObject *buffer, AllocateRequest *alloc) {
+  TRY(add_alloc(writing, buffer->handle, alloc));
+  return add_upload(writing, buffer, columns_allocated_bytes(alloc));
 }
 
 static Status *add_output(Writing *writing, const LiveObject *buffer) {
@@ -167,7 +170,8 @@ static Status *add_object(Writing *writing, const LiveObject *object) {
   if (kind == ENTRY_ALLOC) return add_buffer(writing, object, request->alloc);
   if (kind == ENTRY_ALLOC_TUPLE) drop_freed_children(writing->live, request->alloc_tuple);
   if (object->program) TRY(add_compile(writing, object->program));
-  return add_entry(writing, request, NO_BYTES, NULL);
+  TRY(add_entry(writing, request, NO_BYTES, NULL));
+  return kind == ENTRY_VIEW ? add_upload(writing, object, request->view->size) : NULL;
 }
 
 static void visit_object(void *context, void *object) {

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "recorder/encoder.h"
+
 static void fill_head(const Piece *piece, EntryRecord *head) {
   *head = (EntryRecord){piece->id,          piece->runs,         piece->status,
                         piece->inline_size, piece->message_size, piece->digest.size};
@@ -11,7 +13,7 @@ static void fill_head(const Piece *piece, EntryRecord *head) {
 size_t pieces_measure(Piece *pieces, size_t count) {
   size_t size = 0;
   for (Piece *piece = pieces; piece < pieces + count; piece++) {
-    piece->message_size = protobuf_c_message_get_packed_size(piece->message);
+    piece->message_size = encoder_size(piece->message);
     EntryRecord head;
     fill_head(piece, &head);
     size += entry_record_size(&head);
@@ -23,7 +25,7 @@ void pieces_encode(const Piece *pieces, size_t count, uint8_t *room) {
   for (const Piece *piece = pieces; piece < pieces + count; piece++) {
     EntryRecord *record = (EntryRecord *)room;
     fill_head(piece, record);
-    uint8_t *end = record->data + protobuf_c_message_pack(piece->message, record->data);
+    uint8_t *end = record->data + encoder_pack(piece->message, record->data);
     if (piece->digest.size) memcpy(end, piece->digest.data, piece->digest.size);
     room += entry_record_size(record);
   }

@@ -54,6 +54,27 @@ Test(excerpt, a_window_keeps_handles_that_failed_or_were_never_written) {
   cr_assert_eq(replay_soundly(TRACE).compared, 1);
 }
 
+Test(excerpt, a_window_forgets_what_was_unloaded_and_keeps_views) {
+  Training job = training_start((CaptureOptions){.window = {"jit_axpy", 1, 1}});
+  Session *session = job.session;
+  SUBMIT(0, entry_load, 0, job.program);
+  RequestEntry *unload = entry_empty(session);
+  unload->request_case = STREAM_REQUEST__ENTRY__REQUEST_UNLOAD_ALL;
+  unload->unload_all = message_new(test_arena(), &unload_all_request__descriptor);
+  session_submit(session, 0, unload);
+  RequestEntry *view = entry_empty(session);
+  view->request_case = STREAM_REQUEST__ENTRY__REQUEST_VIEW;
+  view->view = message_new(test_arena(), &view_request__descriptor);
+  view->view->size = sizeof training_x;
+  int64_t shown = session_submit(session, 0, view);
+  ASSERT_OK(STATUS(0, entry_upload, shown, training_x, sizeof training_x));
+  training_run(&job, 1);
+  ASSERT_OK(STATUS(0, entry_download, shown));
+  recording_end(session);
+  ASSERT_SQL("SELECT kind FROM entries WHERE kind IN ('load', 'view')", "view");
+  cr_assert_eq(replay_soundly(TRACE).compared, 2);
+}
+
 Test(excerpt, a_window_that_never_opens_says_why) {
   Training job = training_start((CaptureOptions){.window = {"axpy", 2, 1}});
   training_run(&job, 3);
