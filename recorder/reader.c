@@ -121,6 +121,8 @@ static Status *read_info(Trace *trace) {
       {"payloads", &info->payloads},
       {"plugin", &info->plugin},
       {"plugin_version", &info->plugin_version},
+      {"plugin_api", &info->plugin_api},
+      {"platform", &info->platform},
       {"command", &info->command},
       {"excerpt", &info->excerpt},
       {"prelude_end", .integer = &info->prelude_end, .optional = true},

@@ -20,6 +20,8 @@ typedef struct TraceInfo {
   const char *payloads;
   const char *plugin;  // The library that the tap recorded.
   const char *plugin_version;
+  const char *plugin_api;  // The PJRT version that it implements.
+  const char *platform;
   const char *command;
   const char *variables[KEPT_VARIABLE_COUNT];  // The values of kept_variables.
   // Of a window or a flight recorder's trace: in words, which part of the job it holds.

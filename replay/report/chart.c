@@ -187,9 +187,8 @@ static Point thin(const Series *series, size_t first, size_t end, const Scale *s
 static void write_line(FILE *stream, const Series *series, const char *class, const Scale *scale,
                        size_t longest) {
   Point points[POINTS];
-  size_t count = series->count <= POINTS
-                     ? series->count
-                     : min_i64((int64_t)series->count / FEWEST_IN_A_POINT, POINTS);
+  size_t count = series->count;
+  if (count > POINTS) count = min_i64((int64_t)count / FEWEST_IN_A_POINT, POINTS);
   for (size_t i = 0; i < count; i++) {
     points[i] =
         thin(series, i * series->count / count, (i + 1) * series->count / count, scale, longest);

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/arithmetic.h"
 #include "replay/report/text.h"
@@ -62,6 +63,19 @@ static void add_sides(Wording *wording) {
   }
 }
 
+// Tells apart the forms of a program that was compiled in several. NULL if there is no need.
+static const char *name_form(Arena *arena, const Verdicts *comparison, const TimeRow *time) {
+  const char *fingerprint =
+      time->next_fingerprint ? time->next_fingerprint : time->base_fingerprint;
+  for (size_t i = 0; fingerprint && i < comparison->time_count; i++) {
+    const TimeRow *other = &comparison->times[i];
+    if (other != time && strcmp(other->name, time->name) == 0) {
+      return arena_printf(arena, "fingerprint %.8s", fingerprint);
+    }
+  }
+  return NULL;
+}
+
 static void add_times(Wording *wording) {
   static const Heading headings[] = {
       {"verdict", CELL_VERDICT}, {"change", CELL_NUMBER}, {"interval", CELL_NUMBER},
@@ -85,6 +99,7 @@ static void add_times(Wording *wording) {
         median_text(arena, time->next), percent_text(arena, time->tail.change),
         arena_printf(arena, "%zu/%zu", sample_count(time->base), sample_count(time->next)),
         time->name);
+    row->note = name_form(arena, comparison, time);
     row->tone = tones[time->verdict];
     row->bar = isnan(time->typical.change) ? NULL : &time->typical;
   }

@@ -21,6 +21,8 @@ static void copy_notes(Arena *arena, const TraceInfo *info, TraceOverview *copy)
       {"back_end", "back end", info->back_end},
       {"device_kind", "device", info->device_kind},
       {"plugin", "plugin", info->plugin},
+      {"platform", "platform", info->platform},
+      {"plugin_api", "PJRT version", info->plugin_api},
       {"plugin_version", "plugin version", info->plugin_version},
       {"tpurr_version", "tpurr version", info->tpurr_version},
       {"payloads", "payloads", info->payloads},

@@ -1,9 +1,9 @@
-// Timelines and idle time, of traces whose every time is set by the test.
+// Timelines, idle time and overviews, of traces whose every time is set by the test.
 #include <string.h>
 
 #include "recorder/store.h"
 #include "replay/report/events.h"
-#include "replay/report/idle.h"
+#include "replay/report/overview.h"
 #include "tests/replay/report/written.h"
 #include "tests/support/traces.h"
 
@@ -117,6 +117,7 @@ static const char *export(void) {
     char phase = *text_of(event, "ph");
     if (phase == 'M' && !*track) *track = text_of(json_object_get(event, "args"), "name");
     if (phase == 's') fprintf(stream, "(%g>", start);
+    if (phase == 'i') fprintf(stream, "%s at %g;", text_of(event, "name"), start);
     if (phase == 'f') fprintf(stream, "%g)", start);
     if (phase != 'X') continue;
     fprintf(stream, "%s: %s %g-%g;", *track, text_of(event, "name"), start,
@@ -189,4 +190,45 @@ Test(timeline, idle_time_goes_to_what_was_outstanding) {
   cr_assert_str_eq(gaps[0].previous_program, "first");
   cr_assert_str_eq(gaps[0].next_program, "second");
   catalog_destroy(&catalog);
+}
+
+// An excerpt whose compile and first launch only recreate what was live.
+static void record_excerpt(void) {
+  begin();
+  int64_t program = put_compile("f", 0, 1);
+  int64_t live = put_launch(program, 0, 0, 2, 3);
+  put_launch(program, live, 0, 10, 20);
+  ASSERT_OK(store_note_integer(store, "prelude_end", 6));
+  ASSERT_OK(store_note_text(store, "excerpt", "launches 5 to 6"));
+  ASSERT_OK(store_note_text(store, "plugin", "/lib/\033[2J.so"));
+  ASSERT_OK(store_note_text(store, VARIABLE_PREFIX "XLA_FLAGS", "--fast"));
+  ASSERT_OK(store_put_gap(store, &(GapRow){1, 15000, 3, "a raw buffer"}));
+  store_count_dropped_payload(store);
+  end();
+}
+
+Test(timeline, has_the_gaps_and_not_the_prelude) {
+  record_excerpt();
+  cr_assert_str_eq(export(), "a raw buffer at 15;core 0 compute: f 10-20;");
+}
+
+Test(timeline, an_overview_has_the_notes) {
+  record_excerpt();
+  Overview overview = {0};
+  ASSERT_OK(overview_add_trace(&overview, TRACE, trace));
+  trace_close(trace);
+  ASSERT_OK(overview_finish(&overview));
+  const char *text = WRITTEN(ASSERT_OK(overview_write(&overview, stream)));
+  assert_has(text, "  holds             launches 5 to 6\n");
+  assert_has(text, "  plugin            /lib/?[2J.so\n");
+  assert_has(text,
+             "  dropped payloads  1\n"
+             "  XLA_FLAGS         --fast\n"
+             "  not followed      a raw buffer (3, the first at 15.0 us)\n");
+  int count = 0;
+  const char *flags = "";
+  json_unpack(json_keep(overview_json(&overview)), "{s[{s[{si}] s{ss}}]}", "traces", "gaps",
+              "count", &count, "variables", "XLA_FLAGS", &flags);
+  cr_assert(count == 3 && strcmp(flags, "--fast") == 0);
+  overview_destroy(&overview);
 }
