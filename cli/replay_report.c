@@ -34,6 +34,8 @@ static const struct {
      "results cannot be checked: they may stem from made-up inputs"},
     {"unchecked_missing", offsetof(ReplayResult, unchecked_missing),
      "results cannot be checked: the trace does not hold their contents"},
+    {"unchecked_uncomputed", offsetof(ReplayResult, unchecked_uncomputed),
+     "results cannot be checked: a back end did not compute them"},
     {"findings", offsetof(ReplayResult, finding_count)},
 };
 
@@ -76,7 +78,8 @@ static void print_times(const PassReport *pass) {
 
 static void print_verdict(const PassReport *pass) {
   const ReplayResult *result = pass->result;
-  int64_t unchecked = result->unchecked_made_up + result->unchecked_missing;
+  int64_t unchecked =
+      result->unchecked_made_up + result->unchecked_missing + result->unchecked_uncomputed;
   if (result->finding_count) {
     const Finding *first = &result->first;
     printf("  %" PRId64 " %s from the recording; the first is entry %" PRId64 " (%s):\n  ",
@@ -88,6 +91,8 @@ static void print_verdict(const PassReport *pass) {
     printf("  verified: %" PRId64 " of %" PRId64 " results match the recording%s\n",
            result->compared, result->compared + unchecked,
            pass->options->tolerances.bit_for_bit ? " bit for bit" : "");
+  } else if (result->unchecked_uncomputed) {
+    puts("  nothing was verified");
   } else if (pass->options->verify) {
     printf("  nothing was verified: %s\n",
            unchecked ? "record with full payloads, or with checkpoints"

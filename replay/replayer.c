@@ -97,6 +97,7 @@ static Status *send_converted(Replayer *replayer, Flight *flight, const Mismatch
   if (!status) status = pause_for(replayer, ACTIVITY_CONVERTING);
   if (!status) status = unless_found(replayer, conversion_finish(&conversion));
   replayer->result->converted += conversion.moved;
+  replayer->result->converted_placeholders |= conversion.moved_placeholders;
   conversion_destroy(&conversion);
   return status;
 }

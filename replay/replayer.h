@@ -56,10 +56,13 @@ typedef struct ReplayResult {
   int64_t unjudged;  // Such as those that were never answered in the recording.
   int64_t compared;  // Downloads and transfers to the host.
   int64_t untyped;   // Those of them that were compared as bytes.
-  // Those that could not be compared: they follow from made-up data, or their own was not kept.
+  // Those that could not be compared: they follow from made-up data, their own was not kept, or a
+  // side only had a placeholder.
   int64_t unchecked_made_up;
   int64_t unchecked_missing;
-  int64_t checkpoints;  // That verification restarted from.
+  int64_t unchecked_uncomputed;
+  bool converted_placeholders;  // The back end has been given some as if they were values.
+  int64_t checkpoints;          // That verification restarted from.
   int64_t finding_count;
   Finding first;  // In the trace's order. The caller frees its difference, even after a failure.
   ReplayTimes times;

@@ -21,6 +21,7 @@ static uint8_t *tile(const Gathered *array, const Placement *placement, int devi
 static Status *join(const Gathered *array, int device, const ResponseEntry *response) {
   const Placement *from = &array->move->from;
   TRY(status_from_message(response->status));
+  array->conversion->moved_placeholders |= response_is_uncomputed(response);
   const ProtobufCBinaryData *data = response_payload(response);
   if (!data || data->len != shape_bytes(from->shard)) {
     return status_new(STATUS_FAILED_PRECONDITION, "a shard is not the %s that was described",

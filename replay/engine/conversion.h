@@ -12,6 +12,7 @@ typedef struct Conversion {
   const Mismatch *mismatch;
   int64_t launch;  // Its recorded id.
   int64_t moved;   // How many arrays have been.
+  bool moved_placeholders;
   // Private:
   Arena arena;
   const int32_t *cores;

@@ -181,9 +181,9 @@ static Status *follow_data(Decoder *decoder, const EntryRow *row, Flight *flight
     TRY(inventory_follow(&decoder->inventory, flight));
   }
   if (!decoder->options->verify) return NULL;
-  bool unknowable =
-      decoder->lacks_payloads && course_entry_converses(&decoder->course, row, flight->request);
-  return lineage_follow(&decoder->lineage, flight, unknowable);
+  bool shares_data = entry_kind(flight->request) == ENTRY_VIEW ||
+                     course_entry_converses(&decoder->course, row, flight->request);
+  return lineage_follow(&decoder->lineage, flight, shares_data && decoder->lacks_payloads);
 }
 
 typedef struct Checkpoint {

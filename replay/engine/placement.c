@@ -39,12 +39,16 @@ static Status *list_ports(Arena *arena, const CompileResponse *response, bool ou
   return NULL;
 }
 
-static Status *read_shard(Arena *arena, const Ports *ports, size_t index, Placement *placement) {
+// Returns false for a shape that tpurr does not understand, and so leaves as it is.
+static bool read_shard(Arena *arena, const Ports *ports, size_t index, Placement *placement) {
   placement->proto = ports->shapes.at[index];
-  TRY(shape_from_proto(placement->proto, &placement->shard));
-  int64_t *strides = ARENA_ARRAY(arena, int64_t, placement->shard.rank);
+  int64_t *strides = ARENA_ARRAY(arena, int64_t, placement->proto->n_dimensions);
   placement->strides = strides;
-  return shape_strides_from_proto(placement->proto, placement->shard, strides);
+  Status *status = shape_from_proto(placement->proto, &placement->shard);
+  if (!status) status = shape_strides_from_proto(placement->proto, placement->shard, strides);
+  bool understood = !status;
+  status_free(status);
+  return understood;
 }
 
 static Status *read_sharding(const Search *search, const Ports *ports, size_t index,
@@ -94,8 +98,6 @@ static bool is_needed(const Move *move, int partitions) {
 // Shards of one shape whose shardings cannot be read are taken to hold the same data. A move then
 // sees each device's shard as a whole array.
 static Status *describe_move(const Search *search, const Ports *from, const Ports *to, Move *move) {
-  TRY(read_shard(search->arena, from, move->index, &move->from));
-  TRY(read_shard(search->arena, to, move->index, &move->to));
   Shape was = move->from.shard;
   Shape is = move->to.shard;
   Status *status = read_shardings(search, from, to, move);
@@ -115,12 +117,17 @@ static Status *find_moves(const Search *search, bool outputs, Moves *moves) {
   TRY(list_ports(search->arena, search->recorded, outputs, &recorded));
   TRY(list_ports(search->arena, search->replayed, outputs, &replayed));
   if (recorded.shapes.count != replayed.shapes.count) return NULL;
+  const Ports *from = outputs ? &replayed : &recorded;
+  const Ports *to = outputs ? &recorded : &replayed;
   moves->width = recorded.shapes.count;
   for (size_t i = 0; i < moves->width; i++) {
     Move move = {i, .memory_kind = replayed.memory_kinds ? replayed.memory_kinds[i] : NULL};
-    TRY(status_wrap(describe_move(search, outputs ? &replayed : &recorded,
-                                  outputs ? &recorded : &replayed, &move),
-                    "%s %zu", outputs ? "output" : "parameter", i));
+    if (!read_shard(search->arena, from, i, &move.from) ||
+        !read_shard(search->arena, to, i, &move.to)) {
+      continue;
+    }
+    TRY(status_wrap(describe_move(search, from, to, &move), "%s %zu",
+                    outputs ? "output" : "parameter", i));
     if (is_needed(&move, search->mismatch->partitions)) {
       ARENA_APPEND(search->arena, moves->at, moves->count, move);
     }

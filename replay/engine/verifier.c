@@ -51,6 +51,11 @@ static Status *compare_hashes(const ReplayOptions *options, Bytes digest, Bytes 
 static Status *compare(const ReplayOptions *options, const Flight *flight,
                        const ResponseEntry *replayed, ReplayResult *result, Status **difference) {
   const ResponseEntry *recorded = flight->response;
+  if (response_is_uncomputed(recorded) || response_is_uncomputed(replayed) ||
+      result->converted_placeholders) {
+    result->unchecked_uncomputed += response_payload(recorded) != NULL;
+    return NULL;
+  }
   if (flight->subject.made_up) {
     result->unchecked_made_up += response_payload(recorded) != NULL;
     return NULL;

@@ -109,6 +109,13 @@ Test(verbs, replay_measures_and_compiles_once) {
   assert_says(TPURR(2, "replay", path, "--pace", "slow"), "full or recorded");
 }
 
+Test(verbs, replay_does_not_check_what_was_not_computed) {
+  const char *path =
+      arena_printf(test_arena(), "%s/traces/legacy-mlp.trace", getenv("TPURR_SOURCE"));
+  const char *output = TPURR(3, "replay", path, "--verify", "--on", "sim://?compute=none");
+  assert_says(output, "a back end did not compute them");
+}
+
 Test(verbs, replay_can_ask_for_every_bit) {
   record_round_trip("same", 0);
   record_round_trip("near", 1e-6F);
