@@ -23,6 +23,7 @@ suites = {
   'api': {'tests': api, 'labels': 'threaded'},
   'simulator/program': {'tests': simulator},
   'simulator/program/mlir': {'tests': simulator},
+  'simulator/program/sharding': {'tests': simulator},
   'simulator/kernels': {'tests': simulator},
   'simulator/kernels/elementwise': {'tests': simulator, 'labels': 'kernels'},
   'simulator/kernels/indexing': {'tests': simulator, 'labels': 'kernels'},

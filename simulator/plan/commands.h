@@ -34,5 +34,6 @@ struct Plan {
   Tensor *tensors;  // Only constants have their data.
   Address *addresses;
   int tensor_count;
+  size_t manual_temporary_bytes;  // The most that a device needs in any one manual body.
   size_t scratch_bytes;
 };

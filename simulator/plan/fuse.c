@@ -46,7 +46,7 @@ static void close_group(Planner *planner, Group *group) {
 View node_view(Planner *planner, Node *node) {
   if (!node->view.buffer) {
     close_group(planner, group_of(node));
-    node->view = view_temporary(planner, node->view.shape);
+    node->view = view_temporary_like(planner, node->view);
   }
   return node->view;
 }

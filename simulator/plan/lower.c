@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "simulator/kernels/planned.h"
 #include "simulator/plan/planner.h"
 #include "simulator/program/op_name.h"
@@ -27,6 +28,14 @@ static Node *look_up(const Scope *scope, const Value *value) {
     assert(scope && "program_check() makes sure that values are visible");
   }
   return scope->nodes[value->index];
+}
+
+// A buffer is cut into the shards of the first value that it holds.
+static void define(const Scope *scope, const Value *value, Node *node) {
+  View *view = &node->view;
+  view->shard_count = (int)max_i64(view->shard_count, value->shard_count);
+  if (view->buffer && !view->buffer->shard_count) view->buffer->shard_count = value->shard_count;
+  scope->nodes[value->index] = node;
 }
 
 Status *numerics_check_type(Numerics numerics, ElementType type) {
@@ -158,7 +167,7 @@ static Status *lower_op(Planner *planner, const Scope *scope, const Op *op) {
     TRY(op_blame(op, lower_plain_op(planner, op, operands, results)));
   }
   for (int i = 0; i < op->result_count; i++) {
-    scope->nodes[op->results[i]->index] = results[i];
+    define(scope, op->results[i], results[i]);
   }
   return NULL;
 }
@@ -167,7 +176,7 @@ Status *inline_region(Planner *planner, const Scope *outer, const Region *region
                       Node *const *arguments, Node **results) {
   Scope scope = {region, ARENA_ARRAY(planner->arena, Node *, region->value_count), outer};
   for (int i = 0; i < region->parameter_count; i++) {
-    scope.nodes[i] = arguments[i];
+    define(&scope, region->parameters[i], arguments[i]);
   }
   for (int i = 0; i < region->op_count; i++) {
     TRY(lower_op(planner, &scope, region->ops[i]));

@@ -44,6 +44,8 @@ static Status *prepare_kernel(Plan *plan, Command *command) {
     plan->summary.has_host_transfers |= inner->has_host_transfers;
     plan->summary.constant_bytes += inner->constant_bytes;
     plan->summary.work += inner->work;
+    plan->manual_temporary_bytes =
+        max_i64(plan->manual_temporary_bytes, inner->device_temporary_bytes);
   }
   return NULL;
 }
@@ -106,6 +108,7 @@ static Status *run_passes(void *argument) {
   place_temporaries(planner, steps, &plan->summary);
   plan->summary.constant_bytes = planner->constant_bytes;
   TRY(write_commands(plan, steps));
+  plan->summary.device_temporary_bytes += plan->manual_temporary_bytes;
   plan->summary.work *= plan->lineup.instance_count;
   return NULL;
 }

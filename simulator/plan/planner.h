@@ -42,6 +42,7 @@ typedef struct View {
   const int64_t *strides;  // In elements, as is the offset.
   int64_t offset;
   Buffer *buffer;
+  int shard_count;  // Of the value that it shows, which a copy's buffer inherits; or 0.
 } View;
 
 // A value of the inlined program. That of an element-wise op has no buffer until a step needs one.
@@ -128,6 +129,7 @@ void emit_moves(Planner *planner, const View *targets, Node *const *sources, int
 
 View view_whole(Planner *planner, Shape shape, Buffer *buffer);
 View view_temporary(Planner *planner, Shape shape);
+View view_temporary_like(Planner *planner, View model);  // In its shape and its shards.
 View view_constant(Planner *planner, Shape shape, Literal literal);
 bool view_is_dense(const View *view);
 bool view_is_whole(const View *view);

@@ -48,7 +48,7 @@ void emit_copy(Planner *planner, View target, View source) {
 }
 
 View emit_temporary_copy(Planner *planner, View source) {
-  View copy = view_temporary(planner, source.shape);
+  View copy = view_temporary_like(planner, source);
   emit_copy(planner, copy, source);
   return copy;
 }

@@ -15,6 +15,12 @@ View view_temporary(Planner *planner, Shape shape) {
   return view_whole(planner, shape, buffer_new(planner, HOME_TEMPORARY, shape));
 }
 
+View view_temporary_like(Planner *planner, View model) {
+  View view = view_temporary(planner, model.shape);
+  view.buffer->shard_count = view.shard_count = model.shard_count;
+  return view;
+}
+
 View view_constant(Planner *planner, Shape shape, Literal literal) {
   Shape stored = literal.splat ? (Shape){.type = shape.type} : shape;
   View view = view_whole(planner, stored, buffer_new(planner, HOME_CONSTANT, stored));
