@@ -46,8 +46,7 @@ static Status *upload_present_contents(const Place *place, PJRT_Buffer *address,
   if (writer_reads_payloads(tap->writer) && contents_are_ready(tap, address)) {
     status_free(contents_read(tap, address, arena, &contents));
   }
-  TapEntry alloc;
-  TRY(record_alloc(place, type, &alloc));
+  TapEntry alloc = record_alloc(place, type.shape);
   record_answer(&alloc, NULL, NULL);
   TapEntry upload = record_number(place->client, 0);
   record_upload(&upload, alloc.id, contents);

@@ -77,15 +77,12 @@ static void answer(Dialogue *dialogue, const ResponseEntry *response) {
   dialogue->is_open = false;
 }
 
-// Answers the last exchange with a transfer. One of no known shape is described as bytes.
+// Answers the last exchange with a transfer. One of no known shape has a size but no type.
 static void announce(const Line *line, Bytes data) {
   Shape shape = line->shape;
   int64_t size = data.size;
-  if (!shape.type || shape_bytes(shape) != data.size) shape = (Shape){TYPE_U8, 1, &size};
-  Xla__ShapeProto proto = XLA__SHAPE_PROTO__INIT;
-  proto.element_type = shape.type;
-  proto.n_dimensions = shape.rank;
-  proto.dimensions = (int64_t *)shape.dims;
+  if (!shape.type || shape_bytes(shape) != data.size) shape = (Shape){TYPE_INVALID, 1, &size};
+  Xla__ShapeProto proto = record_shape(shape);
   HostExchangeResponse transfer = HOST_EXCHANGE_RESPONSE__INIT;
   transfer.channel_id = line->channel_id;
   transfer.core_index = line->device;

@@ -26,9 +26,8 @@ typedef struct Promises {
 static Status *promise_make(const Place *place, PJRT_Buffer_Type element_type, const int64_t *dims,
                             size_t rank, Promise *promise) {
   ArrayType type;
-  TapEntry alloc;
   TRY(array_type_from_host(element_type, dims, rank, NULL, &type));
-  TRY(record_alloc(place, type, &alloc));
+  TapEntry alloc = record_alloc(place, type.shape);
   record_answer(&alloc, NULL, NULL);
   *promise = (Promise){alloc.id, shape_bytes(type.shape), record_number(place->client, 0)};
   promise->fill.aside = true;

@@ -52,6 +52,13 @@ void record_answer(const TapEntry *entry, const Status *status, const ResponseEn
 
 bool record_on_ready(Tap *tap, PJRT_Event *event, PJRT_Event_OnReadyCallback callback,
                      void *argument) {
+  // Asking is much cheaper than a callback, and a small operation has often finished already.
+  PJRT_Event_IsReady_Args state = {.event = event};
+  if (pjrt_answered(PJRT_CALL(tap->api, Event_IsReady, &state)) && state.is_ready) {
+    PJRT_Event_Error_Args outcome = {PJRT_Event_Error_Args_STRUCT_SIZE, .event = event};
+    callback(tap->api->PJRT_Event_Error(&outcome), argument);
+    return true;
+  }
   PJRT_Event_OnReady_Args args = {.event = event, .callback = callback, .user_arg = argument};
   return tap_check(tap, status_wrap(PJRT_CALL(tap->api, Event_OnReady, &args),
                                     "the end of an operation went unseen"));
@@ -87,22 +94,27 @@ void record_frees(TappedClient *client, FreeRequest *request) {
   record_answer(&entry, NULL, NULL);
 }
 
-Status *record_alloc(const Place *place, ArrayType type, TapEntry *entry) {
+Xla__ShapeProto record_shape(Shape shape) {
+  Xla__ShapeProto proto = XLA__SHAPE_PROTO__INIT;
+  proto.element_type = shape.type;
+  proto.n_dimensions = shape.rank;
+  proto.dimensions = (int64_t *)shape.dims;
+  return proto;
+}
+
+TapEntry record_alloc(const Place *place, Shape shape) {
+  Xla__ShapeProto proto = record_shape(shape);
   AllocateRequest alloc = ALLOCATE_REQUEST__INIT;
   alloc.core_id = place->core;
   alloc.memory_kind = place->memory_kind;
   alloc.size_case = ALLOCATE_REQUEST__SIZE_SHAPE;
+  alloc.shape = &proto;
   RequestEntry request = STREAM_REQUEST__ENTRY__INIT;
   request.request_case = STREAM_REQUEST__ENTRY__REQUEST_ALLOC;
   request.alloc = &alloc;
-  Arena arena = {0};
-  Status *status = array_type_to_proto(&arena, type, &alloc.shape);
-  if (!status) {
-    *entry = record_number(place->client, 0);
-    record_request(entry, &request);
-  }
-  arena_release(&arena);
-  return status;
+  TapEntry entry = record_number(place->client, 0);
+  record_request(&entry, &request);
+  return entry;
 }
 
 void record_upload(TapEntry *entry, int64_t target, Bytes contents) {

@@ -5,7 +5,7 @@
 // of a buffer, and whatever a host callback does while its launch is running.
 #pragma once
 
-#include "driver/pjrt/plugin/array_type.h"
+#include "driver/shape.h"
 #include "recorder/tap/client.h"
 
 // An entry from its numbering to its answer.
@@ -38,14 +38,17 @@ void record_answer(const TapEntry *entry, const Status *status, const ResponseEn
 // Answers once the buffer is ready.
 void record_answer_when_ready(const TapEntry *entry, PJRT_Buffer *buffer);
 
-// Has the plugin call `callback`, which owns the error that it gets. Returns false, and marks a
-// gap, if the plugin will not.
+// Calls `callback`, which owns the error that it gets, once the event is ready. Returns false, and
+// marks a gap, if the plugin will not say when that is.
 bool record_on_ready(Tap *tap, PJRT_Event *event, PJRT_Event_OnReadyCallback callback,
                      void *argument);
 
+// A message that borrows from `shape`. It has no layout, which means row-major.
+Xla__ShapeProto record_shape(Shape shape);
+
 // Each records one request. The first also answers it.
 void record_frees(TappedClient *client, FreeRequest *request);
-MUST_USE Status *record_alloc(const Place *place, ArrayType type, TapEntry *entry);
+TapEntry record_alloc(const Place *place, Shape shape);
 void record_upload(TapEntry *entry, int64_t target, Bytes contents);
 void record_copy(TapEntry *entry, const TappedBuffer *source, int64_t target);
 void record_download(TapEntry *entry, const TappedBuffer *source);

@@ -30,7 +30,7 @@ static Status *begin_upload(const Place *place, const PJRT_Client_BufferFromHost
   const void *data = !strides || args->num_byte_strides == args->num_dims ? args->data : NULL;
   Bytes contents;
   TRY(contents_gather(place->client->tap, type, data, strides, arena, &contents));
-  TRY(record_alloc(place, type, &making->alloc));
+  making->alloc = record_alloc(place, type.shape);
   making->fill = record_number(place->client, 0);
   record_upload(&making->fill, making->alloc.id, contents);
   return NULL;
@@ -52,7 +52,7 @@ PJRT_Error *tap_create_uninitialized(Tap *tap, PJRT_Client_CreateUninitializedBu
   ArrayType type;
   if (place && tap_check(tap, array_type_from_host(args->shape_element_type, args->shape_dims,
                                                    args->shape_num_dims, NULL, &type))) {
-    tap_check(tap, record_alloc(place, type, &making.alloc));
+    making.alloc = record_alloc(place, type.shape);
   }
   PJRT_Error *error = tap->api->PJRT_Client_CreateUninitializedBuffer(args);
   return finish(&making, error, args->buffer);
@@ -73,8 +73,8 @@ static Making begin_copy(Tap *tap, PJRT_Buffer *address, const Place *place,
   TappedBuffer source;
   ArrayType own;
   if (place && tapped_buffer_find(tap, address, &source) && source.client == place->client &&
-      tap_check(tap, contents_type(tap, address, &own)) &&
-      tap_check(tap, record_alloc(place, type ? *type : own, &making.alloc))) {
+      tap_check(tap, contents_type(tap, address, &own))) {
+    making.alloc = record_alloc(place, type ? type->shape : own.shape);
     making.fill = record_number(place->client, 0);
     record_copy(&making.fill, &source, making.alloc.id);
   }

@@ -21,7 +21,6 @@ TRAINING = (sys.executable, Path(__file__).with_name("training.py"))
 ON_PLUGIN = {"PJRT_NAMES_AND_LIBRARY_PATHS": f"xcpu:{PLUGIN}", "JAX_PLATFORMS": "xcpu,cpu"}
 PJRT = f"pjrt://{PLUGIN}"
 SIM = "sim://?numerics=exact"
-BIT_FOR_BIT = ("--tolerance", "f32=0")
 
 
 def run(*command, status=0, variables=ON_PLUGIN, **options):
@@ -94,7 +93,7 @@ def test_training_is_unchanged_and_replays(trace, untapped):
     ]
     assert "training.py plain sharded" in meta(trace, "command")
     assert count(trace, "launch") == 41
-    assert_verifies(trace, PJRT, *BIT_FOR_BIT)
+    assert_verifies(trace, PJRT, "--bit-for-bit")
     assert_verifies(trace, SIM)
 
 
@@ -110,13 +109,13 @@ def test_the_compilation_cache_still_hits_and_the_trace_replays(trace, cached, u
     result = record(trace, *script, variables=cached)
     assert result.stdout == untapped and sorted(cache.iterdir()) == before
     assert result.stderr.count("cache_hits") == count(trace, "compile") == 3
-    assert_verifies(trace, PJRT, *BIT_FOR_BIT)
+    assert_verifies(trace, PJRT, "--bit-for-bit")
 
 
 def test_a_window_from_mid_run_replays_alone(trace):
     record(trace, *TRAINING, "plain", flags=["--window", "jit_train_step:11:5"])
     assert count(trace, "launch") == count(trace, "transfer_from") == 5
-    assert_verifies(trace, PJRT, *BIT_FOR_BIT)
+    assert_verifies(trace, PJRT, "--bit-for-bit")
     assert_verifies(trace, SIM)
 
 

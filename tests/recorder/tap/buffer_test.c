@@ -89,6 +89,11 @@ static PJRT_Error *hold_first_callback(PJRT_Event_OnReady_Args *args) {
   return NULL;
 }
 
+static PJRT_Error *deny_at_first(PJRT_Event_IsReady_Args *args) {
+  args->is_ready = false;
+  return held.callback ? GetPjrtApi()->PJRT_Event_IsReady(args) : NULL;
+}
+
 static PJRT_Api late_api;
 
 static const PJRT_Api *late_plugin(void) {
@@ -100,6 +105,7 @@ Test(tap_buffer, a_download_is_read_before_the_host_learns_of_it) {
   tapped_start(late_plugin);
   PJRT_Buffer *buffer = upload(host.devices[0], one_to_six);
   late_api.PJRT_Event_OnReady = hold_first_callback;
+  late_api.PJRT_Event_IsReady = deny_at_first;
   for (int way = 0; way < 3; way++) {
     held.callback = NULL;
     Target target = {malloc(sizeof one_to_six)};
