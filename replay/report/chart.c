@@ -94,9 +94,12 @@ static void choose_ticks(Scale *scale) {
 static Scale choose_scale(const Figure *figure) {
   Scale scale = {INFINITY, 1};
   for (size_t side = 0; side < 2; side++) {
-    const Series *series = figure->sides[side].series;
-    scale.low = fmin(scale.low, fmax(quantile(series->samples, series->count, 0.01), 1));
-    scale.high = fmax(scale.high, quantile(series->samples, series->count, 0.99));
+    const Sample *samples = figure->sides[side].series->samples;
+    size_t count = figure->sides[side].series->count;
+    double low = fmax(quantile(samples, count, 0.01), quantile(samples, count, 0.25) / 3);
+    double high = fmin(quantile(samples, count, 0.99), quantile(samples, count, 0.75) * 3);
+    scale.low = fmin(scale.low, fmax(low, 1));
+    scale.high = fmax(scale.high, high);
   }
   double margin = fmax(pow(scale.high / scale.low, 0.06), 1.03);
   scale.low /= margin;

@@ -12,6 +12,7 @@ enum {
   TEXT_ROWS = 30,  // Of a table, unless more than that have regressed.
   MAX_ROWS = 150,  // A comment on GitHub holds 65,536 characters.
   MAX_FIGURES = 12,
+  TAIL_SAMPLES = 20,  // The 95th percentile of fewer is only their largest.
 };
 
 static const Tone tones[VERDICT_COUNT] = {
@@ -93,10 +94,12 @@ static void add_times(Wording *wording) {
       section->left_out++;
       continue;
     }
+    bool has_tail =
+        sample_count(time->base) >= TAIL_SAMPLES && sample_count(time->next) >= TAIL_SAMPLES;
     SectionRow *row = ADD_ROW(
         document, section, verdict_names[time->verdict], percent_text(arena, time->typical.change),
         interval_text(arena, time->typical), median_text(arena, time->base),
-        median_text(arena, time->next), percent_text(arena, time->tail.change),
+        median_text(arena, time->next), has_tail ? percent_text(arena, time->tail.change) : "",
         arena_printf(arena, "%zu/%zu", sample_count(time->base), sample_count(time->next)),
         time->name);
     row->note = name_form(arena, comparison, time);

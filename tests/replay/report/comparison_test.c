@@ -52,22 +52,22 @@ static const char *report(Verdicts comparison, ReportFormat format) {
 }
 
 Test(report, the_terminal_has_a_table_and_ends_with_the_verdict) {
-  const char *text = report(by_time("jit_f", 10), REPORT_TERMINAL);
+  const char *text = report(by_time("jit_f", 20), REPORT_TERMINAL);
   assert_has(
       text,
       "  verdict    change          interval     base      new    tail  samples  what\n"
-      "  regressed  +20.0%  +15.0% to +25.0%  1.00 ms  1.20 ms  +30.0%    10/10  jit_f\n"
-      "  unchanged   +0.0%    -1.0% to +1.0%  2.00 ms  2.00 ms            10/10  step\n"
+      "  regressed  +20.0%  +15.0% to +25.0%  1.00 ms  1.20 ms  +30.0%    20/20  jit_f\n"
+      "  unchanged   +0.0%    -1.0% to +1.0%  2.00 ms  2.00 ms            20/20  step\n"
       "  missing                                 0 ns        -              1/0  jit_gone\n");
   cr_assert_str_eq(strstr(text, "warning"),
                    "warning: jit_f\nregressed: jit_f by +20.0%, at a threshold of 5%\n");
-  assert_has(report(by_time("jit_f", 10), REPORT_COLOUR_TERMINAL), "\033[1;31mregressed\033[m");
+  assert_has(report(by_time("jit_f", 20), REPORT_COLOUR_TERMINAL), "\033[1;31mregressed\033[m");
 }
 
 Test(report, markdown_has_a_table) {
-  assert_has(report(by_time("jit_f", 10), REPORT_MARKDOWN),
+  assert_has(report(by_time("jit_f", 20), REPORT_MARKDOWN),
              "|:--|--:|--:|--:|--:|--:|--:|:--|\n| **regressed** | +20.0% | +15.0% to +25.0% | "
-             "1.00 ms | 1.20 ms | +30.0% | 10/10 | `jit_f` |\n");
+             "1.00 ms | 1.20 ms | +30.0% | 20/20 | `jit_f` |\n");
 }
 
 Test(report, a_hostile_name_changes_no_structure) {
@@ -78,8 +78,8 @@ Test(report, a_hostile_name_changes_no_structure) {
       [REPORT_PAGE] = {"<", ">", "\"", "'", "\xff"},
   };
   for (ReportFormat format = 0; format < COUNT_OF(structure); format++) {
-    const char *tame = report(by_time("jit_f", 10), format);
-    const char *hostile = report(by_time(HOSTILE, 10), format);
+    const char *tame = report(by_time("jit_f", 20), format);
+    const char *hostile = report(by_time(HOSTILE, 20), format);
     cr_assert_eq(count_of(hostile, "?{{figures}}"), count_of(tame, "jit_f"), "%s", hostile);
     for (size_t i = 0; i < COUNT_OF(*structure) && structure[format][i]; i++) {
       cr_assert_eq(count_of(hostile, structure[format][i]), count_of(tame, structure[format][i]),
@@ -89,7 +89,7 @@ Test(report, a_hostile_name_changes_no_structure) {
 }
 
 Test(report, json_has_numbers_or_nulls) {
-  Verdicts comparison = by_time(HOSTILE, 10);
+  Verdicts comparison = by_time(HOSTILE, 20);
   const char *name = NULL;
   const char *subject = NULL;
   double change = 0;
