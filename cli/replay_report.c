@@ -7,7 +7,7 @@
 static const struct {
   const char *key;
   size_t offset;
-  const char *remark;  // Follows the count unless that is 0; NULL for none.
+  const char *remark;  // Comes before the count unless that is 0; NULL for none.
 } counts[] = {
     {"entries", offsetof(ReplayResult, entries)},
     {"measured_entries", offsetof(ReplayResult, measured_entries)},
@@ -19,23 +19,24 @@ static const struct {
     {"read_ns", offsetof(ReplayResult, times.reading)},
     {"compiles", offsetof(ReplayResult, compiles)},
     {"compiled_from_source", offsetof(ReplayResult, from_source),
-     "precompiled programs were refused, and their source was sent instead"},
+     "refused executables whose source was sent instead"},
     {"converted", offsetof(ReplayResult, converted),
-     "arrays were converted for the back end's shardings or layouts, off the clock"},
+     "arrays converted for the back end's shardings or layouts, off the clock"},
     {"made_up", offsetof(ReplayResult, made_up),
-     "inputs were made up, since the trace does not hold their contents"},
-    {"failed_again", offsetof(ReplayResult, failed_again), "failed, as they had in the recording"},
-    {"unjudged", offsetof(ReplayResult, unjudged), "had no outcome to compare"},
-    {"checkpoints", offsetof(ReplayResult, checkpoints), "checkpoints were restored and checked"},
+     "inputs made up, since the trace does not hold their contents"},
+    {"failed_again", offsetof(ReplayResult, failed_again),
+     "entries that failed, as in the recording"},
+    {"unjudged", offsetof(ReplayResult, unjudged), "entries with no outcome to compare"},
+    {"checkpoints", offsetof(ReplayResult, checkpoints), "checkpoints restored and checked"},
     {"compared", offsetof(ReplayResult, compared)},
     {"compared_as_bytes", offsetof(ReplayResult, untyped),
-     "results of unknown type were compared byte by byte"},
+     "results of unknown type, compared byte by byte"},
     {"unchecked_made_up", offsetof(ReplayResult, unchecked_made_up),
-     "results cannot be checked: they may stem from made-up inputs"},
+     "results that cannot be checked, since they may stem from made-up inputs"},
     {"unchecked_missing", offsetof(ReplayResult, unchecked_missing),
-     "results cannot be checked: the trace does not hold their contents"},
+     "results that cannot be checked, since the trace does not hold their contents"},
     {"unchecked_uncomputed", offsetof(ReplayResult, unchecked_uncomputed),
-     "results cannot be checked: a back end did not compute them"},
+     "results that cannot be checked, since a back end did not compute them"},
     {"findings", offsetof(ReplayResult, finding_count)},
 };
 
@@ -68,12 +69,13 @@ static void print_times(const PassReport *pass) {
          DURATION_TEXT((double)result->times.total),
          pass->trace->complete ? "" : "; the trace is incomplete");
   if (result->compiles) {
-    printf("  compiled %" PRId64 " programs in %s\n", result->compiles,
-           DURATION_TEXT((double)result->times.compiling));
+    printf("  compiled %" PRId64 " program%s in %s\n", result->compiles,
+           result->compiles == 1 ? "" : "s", DURATION_TEXT((double)result->times.compiling));
   }
   if (warms_up) return;
-  printf("  measured %" PRId64 " entries, with %" PRId64 " runs, in %s\n", result->measured_entries,
-         result->measured_runs, DURATION_TEXT((double)result->times.measured));
+  printf("  measured %" PRId64 " entries, with %" PRId64 " run%s, in %s\n",
+         result->measured_entries, result->measured_runs, result->measured_runs == 1 ? "" : "s",
+         DURATION_TEXT((double)result->times.measured));
 }
 
 static void print_verdict(const PassReport *pass) {
@@ -104,7 +106,7 @@ void print_pass(const PassReport *pass) {
   print_times(pass);
   for (size_t i = 0; i < COUNT_OF(counts); i++) {
     int64_t count = count_at(pass->result, i);
-    if (count && counts[i].remark) printf("  %" PRId64 " %s\n", count, counts[i].remark);
+    if (count && counts[i].remark) printf("  %s: %" PRId64 "\n", counts[i].remark, count);
   }
   print_verdict(pass);
   fflush(stdout);
@@ -135,9 +137,9 @@ Status *report_gaps(const char *path, Trace *trace, bool quiet, json_t *gaps) {
     json_array_append_new(gaps, json_pack("{so so sI}", "path", json_text(path), "reason",
                                           json_text(gap.reason), "count", (json_int_t)gap.count));
     if (quiet) continue;
-    printf("%s: a gap in the recording, %" PRId64 " times: ", path, gap.count);
+    printf("%s: the recording has a gap: ", path);
     print_text(gap.reason);
-    putchar('\n');
+    printf(" (times: %" PRId64 ")\n", gap.count);
   }
   return NULL;
 }

@@ -29,3 +29,13 @@ for _ in range(6):
     weights, *results = step(weights, sharded((12, 8), "data"))
     jax.device_get(results)
 jax.device_get(weights)
+
+
+# Compilers differ in how they shard results such as these.
+@jax.jit
+def rearrange(x):
+    return x.reshape(64), x[::-1], x[2:6], jnp.pad(x, 2), x[jnp.arange(4)], jnp.diag(x), x.argmax(1)
+
+
+double = jax.jit(lambda arrays: [2 * array for array in arrays], donate_argnums=0)
+jax.device_get(double(rearrange(sharded((8, 8), "data", "model"))))

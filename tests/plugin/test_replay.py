@@ -17,9 +17,12 @@ REAL = f"pjrt://{PLUGIN}"
 SIMULATED = "sim://v5e-4?numerics=exact"
 
 
-def record(trace, *flags):
+def record(trace, *flags, **variables):
     environment = dict(
-        os.environ, PJRT_NAMES_AND_LIBRARY_PATHS=f"xcpu:{PLUGIN}", JAX_PLATFORMS="xcpu,cpu"
+        os.environ,
+        PJRT_NAMES_AND_LIBRARY_PATHS=f"xcpu:{PLUGIN}",
+        JAX_PLATFORMS="xcpu,cpu",
+        **variables,
     )
     program = Path(__file__).with_name("sharded_training.py")
     command = [TPURR, "record", "-o", trace, *flags, "--", sys.executable, program]
@@ -35,7 +38,7 @@ def verify(trace, uri, *flags):
 
 @pytest.fixture(scope="module")
 def full(tmp_path_factory):
-    return record(tmp_path_factory.mktemp("full") / "run.trace")
+    return record(tmp_path_factory.mktemp("full") / "run.trace", JAX_USE_SHARDY_PARTITIONER="0")
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +54,9 @@ def test_it_repeats_bit_for_bit_with_one_compile(full):
     assert second["measured_runs"] == 3
 
 
-def test_it_verifies_on_the_simulator(full):
+def test_it_verifies_on_the_simulator_which_shards_otherwise(full):
     (run,) = verify(full, SIMULATED)
+    assert run["converted"] > 0
     assert run["compared"] > 6 and run["compared_as_bytes"] == 0
 
 

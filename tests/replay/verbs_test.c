@@ -143,8 +143,8 @@ Test(verbs, replay_says_what_the_trace_lacks) {
   int64_t input = submit_input(session);
   ASSERT_OK(STATUS(0, entry_download, input));
   recording_end(session);
-  assert_says(TPURR(0, "replay", TRACE), "1 inputs were made up");
-  assert_says(TPURR(3, "replay", TRACE, "--verify"), "1 results cannot be checked");
+  assert_says(TPURR(0, "replay", TRACE), "inputs made up");
+  assert_says(TPURR(3, "replay", TRACE, "--verify"), "may stem from made-up inputs: 1");
 }
 
 Test(verbs, replay_says_when_there_is_nothing_to_verify) {
