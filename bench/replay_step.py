@@ -38,7 +38,7 @@ def train(steps: int) -> float:
     def run(layers: Any, count: int) -> Any:
         for _ in range(count):
             layers = step(layers, batch)
-        return jax.block_until_ready(layers)
+        return [weights.block_until_ready() for weights in layers]
 
     step = jax.jit(update, donate_argnums=0)
     arrays = np.random.default_rng(0).normal(0, WIDTH**-0.5, (5, WIDTH, WIDTH)).astype(np.float32)
