@@ -22,7 +22,7 @@
 
 // Unless the user sets one, the time limit is the longer of these.
 enum { DEFAULT_LIMIT_SECONDS = 30, DEFAULT_LIMIT_ROUNDS = 16 };
-enum { LONGEST_LIMIT_SECONDS = 100 * 24 * 3600 };
+enum { LONGEST_LIMIT_SECONDS = 100 * 24 * 3600, LOOKS_FOR_A_CAUSE = 2 };
 
 typedef enum SideId { SIDE_BASE, SIDE_NEW, SIDE_COUNT } SideId;
 
@@ -180,12 +180,30 @@ static void show_progress(const Bench *bench) {
   fprintf(stderr, "\r\033[Kround %" PRId64 ", %.0f s\r", bench->rounds + 1, elapsed_seconds(bench));
 }
 
+// A regression that one look has shown stands, whatever later looks for its cause show.
 static Status *take_look(Bench *bench, Look look) {
+  Verdicts latest;
   bench->options.error_rate = ERROR_RATE * look.share;
   TRY(comparison_make(&bench->arena, &bench->sides[SIDE_BASE].summary,
-                      &bench->sides[SIDE_NEW].summary, bench->options, &bench->comparison));
-  bench->comparison.confidence = 1 - ERROR_RATE;
+                      &bench->sides[SIDE_NEW].summary, bench->options, &latest));
+  latest.confidence = 1 - ERROR_RATE;
+  if (bench->comparison.verdict != VERDICT_REGRESSED || latest.verdict == VERDICT_REGRESSED) {
+    bench->comparison = latest;
+  }
   return NULL;
+}
+
+// Whether it has regressed, and the program that seems to add the most is not yet shown to have.
+static bool lacks_a_cause(const Verdicts *comparison) {
+  const TimeRow *suspect = NULL;
+  for (size_t i = 0; i < comparison->time_count; i++) {
+    const TimeRow *row = &comparison->times[i];
+    if (row->subject != SUBJECT_PROGRAM) continue;
+    if (!suspect || row->added_ns > suspect->added_ns) suspect = row;
+  }
+  return comparison->verdict == VERDICT_REGRESSED && suspect &&
+         suspect->verdict == VERDICT_INCONCLUSIVE &&
+         suspect->typical.change > comparison->threshold;
 }
 
 static void explain_time_limit(Bench *bench) {
@@ -200,7 +218,7 @@ static void explain_time_limit(Bench *bench) {
 }
 
 static Status *run_until_clear(Bench *bench) {
-  for (int number = 0;; number++) {
+  for (int number = 0, further_looks = 0;; number++) {
     Look look = look_at(number);
     int64_t seen = bench->rounds;
     Status *status = NULL;
@@ -213,7 +231,8 @@ static Status *run_until_clear(Bench *bench) {
     status_free(status);
     if (bench->rounds > seen) TRY(take_look(bench, look));
     if (time_is_up) explain_time_limit(bench);
-    if (time_is_up || !bench->comparison.is_open) return NULL;
+    bool seeks_cause = lacks_a_cause(&bench->comparison) && further_looks++ < LOOKS_FOR_A_CAUSE;
+    if (time_is_up || !(bench->comparison.is_open || seeks_cause)) return NULL;
   }
 }
 
@@ -241,8 +260,9 @@ static Status *measure(void *argument) {
   TRY(prepare(bench));
   bench->start = clock_now();
   bench->deadline = bench->start + (int64_t)(fmin(limit_seconds, LONGEST_LIMIT_SECONDS) * SECOND);
-  bench->comparison =
-      (Verdicts){.threshold = bench->options.threshold, .confidence = 1 - ERROR_RATE};
+  bench->comparison = (Verdicts){.verdict = VERDICT_INCONCLUSIVE,
+                                 .threshold = bench->options.threshold,
+                                 .confidence = 1 - ERROR_RATE};
   TRY(run_until_clear(bench));
   for (SideId id = 0; id < SIDE_COUNT; id++) {
     ComparisonSide *shown = id == SIDE_BASE ? &bench->comparison.base : &bench->comparison.next;

@@ -132,6 +132,7 @@ static Status *open_driver(Driver **driver) {
   TRY(driver_open(uri, driver));
   if (!output) return NULL;
   ShimOptions options = {.path = output, .overwrite = force, .back_end = uri};
+  TRY(capture_from_environment(&options.capture));
   return shim_create(*driver, &options, driver);
 }
 

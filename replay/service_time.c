@@ -15,7 +15,7 @@ typedef struct Watch {
 
 typedef struct Job {
   int64_t id;
-  IdRange created;
+  IdRange outputs;
   int64_t submit_ns;
   int64_t done_ns;
   int64_t done_seq;
@@ -73,8 +73,8 @@ static Status *complete(ServiceClock *clock, const Job *job) {
     if (--watch->watchers == 0) free(map_remove_id(&clock->watches, watch->id));
   }
   note_completion(clock, job->id, job->done_ns);
-  for (int64_t i = 0; i < job->created.count; i++) {
-    note_completion(clock, job->created.first + i, job->done_ns);
+  for (int64_t i = 0; i < job->outputs.count; i++) {
+    note_completion(clock, job->outputs.first + i, job->done_ns);
   }
   return job->tag ? clock->report(job->tag, max_i64(job->done_ns - start, 0)) : NULL;
 }
@@ -99,6 +99,7 @@ static Status *add_watch(ServiceClock *clock, Job *job, int64_t id) {
 }
 
 static size_t count_lanes(const EntryRow *row, const RequestEntry *request) {
+  if (!request) return 0;
   EntryKind kind = entry_kind(request);
   if (kind == ENTRY_LAUNCH) return request->launch->n_core_id;
   return entry_table[kind].lane != LANE_NONE && row->core != NO_VALUE;
@@ -106,8 +107,8 @@ static size_t count_lanes(const EntryRow *row, const RequestEntry *request) {
 
 static Status *link_lanes(ServiceClock *clock, Job *job, const EntryRow *row,
                           const RequestEntry *request) {
-  EntryKind kind = entry_kind(request);
   for (size_t i = 0; i < job->lane_count; i++) {
+    EntryKind kind = entry_kind(request);
     uint32_t core = kind == ENTRY_LAUNCH ? request->launch->core_id[i] : row->core;
     int64_t key = (int64_t)entry_table[kind].lane << 32 | core;
     job->links[i] = map_slot(&clock->lane_ends, key, sizeof(int64_t));
@@ -129,9 +130,10 @@ static Status *add_job(ServiceClock *clock, const EntryRow *row, const RequestEn
   }
   Job *job = malloc(sizeof *job + link_count * sizeof *job->links);
   if (!job) return status_out_of_memory();
-  *job = (Job){
-      row->id,   entry_created_handles(request), row->submit_ns, row->done_ns, row->done_seq, tag,
-      lane_count};
+  // Any other entry's handle is its own id.
+  bool launches = request && entry_kind(request) == ENTRY_LAUNCH;
+  IdRange outputs = launches ? entry_created_handles(request) : (IdRange){0};
+  *job = (Job){row->id, outputs, row->submit_ns, row->done_ns, row->done_seq, tag, lane_count};
   Status *status = link_lanes(clock, job, row, request);
   for (const References *field = fields; field < fields + field_count; field++) {
     for (size_t i = 0; !status && i < field->count; i++) {
@@ -146,12 +148,17 @@ static Status *add_job(ServiceClock *clock, const EntryRow *row, const RequestEn
 Status *service_clock_add(ServiceClock *clock, const EntryRow *row, const RequestEntry *request,
                           void *tag) {
   TRY(complete_until(clock, row->seq));
-  if (row->done_seq == NO_VALUE || entry_kind(request) == ENTRY_HOST_EXCHANGE) return NULL;
+  if (row->done_seq == NO_VALUE) return NULL;
+  if (request && entry_kind(request) == ENTRY_HOST_EXCHANGE) return NULL;
   int64_t *stream_end = map_slot(&clock->stream_ends, row->stream, sizeof *stream_end);
   if (!stream_end) return status_out_of_memory();
   int64_t previous = *stream_end;
   *stream_end = row->id;
   return add_job(clock, row, request, tag, previous);
+}
+
+bool service_clock_reads(EntryKind kind) {
+  return entry_table[kind].lane != LANE_NONE || kind == ENTRY_HOST_EXCHANGE;
 }
 
 Status *service_clock_finish(ServiceClock *clock) {

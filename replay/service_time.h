@@ -25,9 +25,13 @@ typedef struct ServiceClock {
 } ServiceClock;
 
 // Takes in every entry that has a request, in the order of the trace. Those with a `tag` are
-// reported, during this call or a later one, if they were answered.
+// reported, during this call or a later one, if they were answered. `request` may be NULL if there
+// is no tag and service_clock_reads() is false.
 MUST_USE Status *service_clock_add(ServiceClock *clock, const EntryRow *row,
                                    const RequestEntry *request, void *tag);
+
+// Whether the clock needs the request of an entry of this kind, and not just its row.
+bool service_clock_reads(EntryKind kind);
 
 // Reports the entries that are left.
 MUST_USE Status *service_clock_finish(ServiceClock *clock);

@@ -250,8 +250,8 @@ static Status *add_exchange(Pass *pass, const EntryRow *row) {
 }
 
 // Takes in a measured entry. `*timed` is its program's sink, and becomes that of its service time.
-static Status *measure(Pass *pass, const EntryRow *row, const RequestEntry *request, Sink **timed) {
-  EntryKind kind = entry_kind(request);
+static Status *measure(Pass *pass, const EntryRow *row, EntryKind kind, const RequestEntry *request,
+                       Sink **timed) {
   Lane lane = entry_table[kind].lane;
   Sink *program = *timed;
   *timed = NULL;
@@ -268,14 +268,25 @@ static Status *measure(Pass *pass, const EntryRow *row, const RequestEntry *requ
   return NULL;
 }
 
+// Most entries allocate or free, and their rows say all that the times need.
+static Status *decode(Pass *pass, const EntryRow *row, EntryKind *kind, RequestEntry **request) {
+  if (!pass->summary->follows_memory && !pass->summary->observer.on_entry) {
+    *kind = entry_kind_from_name(row->kind);
+    if (*kind != ENTRY_COMPILE && !service_clock_reads(*kind)) return NULL;
+  }
+  TRY(row_request(row, NULL, &pass->scratch, request));
+  *kind = entry_kind(*request);
+  return NULL;
+}
+
 static Status *on_entry(void *context, const EntryRow *row) {
   Pass *pass = context;
   Summary *summary = pass->summary;
   if (!row->request.data) return NULL;
   bool is_real = enter_row(pass, row->seq, row->submit_ns);
   RequestEntry *request = NULL;
-  TRY(row_request(row, NULL, &pass->scratch, &request));
-  EntryKind kind = entry_kind(request);
+  EntryKind kind = ENTRY_UNKNOWN;
+  TRY(decode(pass, row, &kind, &request));
   count(pass, row, kind);
   Sink *sink = NULL;
   if (kind == ENTRY_COMPILE && (row->status == STATUS_OK || row->status == NO_VALUE)) {
@@ -289,7 +300,7 @@ static Status *on_entry(void *context, const EntryRow *row) {
     exclude_compile(pass, row);
     sink = &pass->compiles;
   } else if (entry.measured) {
-    TRY(measure(pass, row, request, &sink));
+    TRY(measure(pass, row, kind, request, &sink));
   } else {
     sink = NULL;
   }
