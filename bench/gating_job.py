@@ -1,7 +1,6 @@
 """A short training job with two programs, and switches for the faults that a gate must catch."""
 
 import argparse
-import time
 
 import jax
 import jax.numpy as jnp
@@ -23,9 +22,9 @@ def train(layers: list[jax.Array], batch: jax.Array) -> tuple[list[jax.Array], j
 
 
 @jax.jit
-def embed(batch: jax.Array, table: jax.Array) -> jax.Array:
+def embed(batch: jax.Array, up: jax.Array, down: jax.Array) -> jax.Array:
     """Matrix products alone, which the flags for generated loops do not slow."""
-    return batch @ table @ table.T
+    return batch @ up @ down
 
 
 def main() -> None:
@@ -34,25 +33,26 @@ def main() -> None:
     parser.add_argument("--hidden", type=int, default=WIDTH, help="the width of the middle layer")
     parser.add_argument("--log-loss", action="store_true", help="download the loss in every step")
     parser.add_argument("--ragged", action="store_true", help="end with a shorter batch")
-    parser.add_argument("--sleep", type=float, default=0, help="seconds on the host in every step")
     options = parser.parse_args()
 
     random = np.random.default_rng(0)
 
     def matrix(rows: int, columns: int) -> jax.Array:
-        return jax.device_put(random.normal(0, rows**-0.5, (rows, columns)).astype(np.float32))
+        values = random.normal(0, rows**-0.5, (rows, columns)).astype(np.float32)
+        array: jax.Array = jax.device_put(values)
+        return array
 
     layers = [matrix(WIDTH, options.hidden), matrix(options.hidden, WIDTH)]
-    table = matrix(WIDTH, 4 * WIDTH)
+    up, down = matrix(WIDTH, 4 * WIDTH), matrix(4 * WIDTH, WIDTH)
     batch = matrix(BATCH, WIDTH)
     for step in range(options.steps):
         if options.ragged and step == options.steps - 1:
             batch = matrix(BATCH - 12, WIDTH)
-        layers, value = train(layers, embed(batch, table))
+        layers, value = train(layers, embed(batch, up, down))
+        value.block_until_ready()
         if options.log_loss:
             float(value)
-        time.sleep(options.sleep)
-    print(float(jax.block_until_ready(value)))
+    print(float(value))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@
 #define MAJOR_SHARE 0.2
 // What can be judged must be at least this share of the programs' time.
 #define LEAST_COVERAGE 0.1
+// For clearing a small row. Passing needs every row to pass, which calls for no correction.
+#define SMALL_ROW_ERROR_RATE 0.05
 
 static const Statistic statistics[SUBJECT_COUNT] = {
     [SUBJECT_PROGRAM] = STATISTIC_MEDIAN, [SUBJECT_TRANSFER] = STATISTIC_MEDIAN,
@@ -167,8 +169,9 @@ static Verdict judge(const Gate *gate, const Item *item) {
   if (verdict != VERDICT_INCONCLUSIVE) {
     return verdict == VERDICT_UNCHANGED ? VERDICT_NEGLIGIBLE : verdict;
   }
-  // Passing needs every row to pass, which calls for no correction.
-  double worst = contrast_estimate(item->typical, gate->options.error_rate).high;
+  // It cannot have added more than all of its time, however wide its interval is.
+  double worst = fmin(contrast_estimate(item->typical, SMALL_ROW_ERROR_RATE).high,
+                      item->next_ns / fmax(item->base_ns, 1));
   bool harmless = item->row.typical.change <= raised && worst * item->share <= threshold;
   return harmless ? VERDICT_NEGLIGIBLE : VERDICT_INCONCLUSIVE;
 }

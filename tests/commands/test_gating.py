@@ -39,7 +39,7 @@ def test_the_same_job_costs_the_same(recorded):
     costs = report(recorded, 0, "compare", "base", "again", "--by", "cost")["costs"]
     assert all(cost["base"] == cost["new"] for cost in costs.values())
     assert (costs["compiles"]["new"], costs["launches"]["new"]) == (2, 16)
-    assert costs["uploaded_bytes"]["new"] == 4 * (2 * 128 * 128 + 128 * 512 + 512 * 128)
+    assert costs["uploaded_bytes"]["new"] == 4 * (2 * 128 * 128 + 3 * 128 * 512)
     # Five products in a training step and two larger ones in the embedding, and a little else.
     products = 8 * 2 * 512 * 128 * (5 * 128 + 2 * 512)
     assert products < costs["flops"]["new"] < 1.1 * products
@@ -104,7 +104,10 @@ def test_a_folder_is_several_runs(tpurr):
         (["bench", TRACE, "--base", SIMULATOR, "--new", SIMULATOR, "--time-limit=0"], "above 0"),
         (["bench", "absent", "--base", SIMULATOR, "--new", SIMULATOR], "absent"),
         (["bench", TRACE, "--base", SIMULATOR, "--new", "sim://?slowdown=x"], "new side"),
-        (["bench", "--base-command=echo oops; exit 7", "--new-command=true", "--on=sim://"], "oops"),
+        (
+            ["bench", "--base-command=echo oops; exit 7", "--new-command=true", "--on=sim://"],
+            "oops",
+        ),
         (["bench", "--base-command=true", "--new-command=true", "--on=sim://"], "never opened"),
     ],
 )
