@@ -188,7 +188,7 @@ static Status *query_system_info(Driver *driver) {
 
 static Status *replay_cue(Replayer *replayer, const Flight *cue) {
   Traffic *traffic = &replayer->traffic;
-  traffic->amid_gang &= cue->amid_gang;
+  traffic->amid_gang &= cue->amid_gang;  // A close, or the end of the trace, gives up on a gang.
   if (cue->cue == CUE_OPEN) return clients_open(&replayer->clients, cue->client);
   TRY(traffic_flush(traffic));
   switch (cue->cue) {

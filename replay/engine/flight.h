@@ -24,11 +24,21 @@ typedef struct Leftover {
 
 // The feed's thread makes and frees it. In between it is the replaying thread's.
 typedef struct Flight {
-  struct Flight *next;  // In the feed.
-  Arena arena;          // Holds the flight and all that it points to.
-  size_t size;          // Roughly, of the arena.
-  Cue cue;
+  struct Flight *next;    // In the feed.
+  Arena arena;            // Holds the flight and all that it points to.
+  size_t size;            // Roughly, of the arena.
   RequestEntry *request;  // Its ids are the recorded ones until it is submitted.
+  Cue cue;
+  bool starts_batch;
+  bool made_up;        // The request's payload is not the recorded one.
+  bool raced_close;    // It failed in the recording, at a time when its client was closing.
+  bool counts_as_run;  // For ReplayRange.
+  bool in_checkpoint;  // A transfer that is not in the trace, and has no id yet.
+  bool open_ended;     // It may need an entry that comes later in the trace.
+  // Of the trace up to and including this flight: whether some replicas of a run are still to come,
+  // and the last done_seq of an open-ended entry.
+  bool amid_gang;
+  int64_t horizon;
 
   // As recorded. A checkpoint's transfers have their launch's.
   int64_t seq;
@@ -38,26 +48,14 @@ typedef struct Flight {
   int64_t submit_ns;
   int64_t done_seq;
   int64_t status;
-  bool starts_batch;
-  bool raced_close;         // It failed, at a time when its client was closing.
   const char *error;        // Of a failure.
-  ResponseEntry *response;  // Of a compile; and, to verify, of a download or a host exchange.
+  ResponseEntry *response;  // Of a compile or a host exchange; and, to verify, of a download.
   Bytes missing_payload;    // The digest of the response's, if the trace lacks the contents.
 
-  bool made_up;            // The request's payload is not the recorded one.
-  bool in_checkpoint;      // A transfer that is not in the trace, and has no id yet.
   size_t checkpoint_item;  // Which output it downloads.
-  bool counts_as_run;      // For ReplayRange.
   Subject subject;         // To verify.
   Leftover *leftovers;     // Of CUE_CLOSE, if there are to be several passes.
   size_t leftover_count;
-
-  // Whether it may need an entry that comes later in the trace.
-  bool open_ended;
-  // Of the trace up to and including this flight: the last done_seq of an open-ended entry, and
-  // whether some replicas of a run are still to come.
-  int64_t horizon;
-  bool amid_gang;
 
   // The replaying thread's notes:
   struct ReplayStream *stream;

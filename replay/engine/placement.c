@@ -70,7 +70,7 @@ static Status *read_sharding(const Search *search, const Ports *ports, size_t in
 
 static Status *read_shardings(const Search *search, const Ports *from, const Ports *to,
                               Move *move) {
-  Shape other;
+  Shape other = {0};
   TRY(read_sharding(search, from, move->index, &move->from, &move->whole));
   TRY(read_sharding(search, to, move->index, &move->to, &other));
   if (shape_equal(move->whole, other)) return NULL;
