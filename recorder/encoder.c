@@ -32,32 +32,35 @@ INLINED void put_length(Pass *pass, unsigned field, size_t length) {
   put_varint(pass, length);
 }
 
-// The values are `wide`, or else `narrow`.
-INLINED void put_packed(Pass *pass, unsigned field, const int64_t *wide, const int32_t *narrow,
-                        size_t count) {
+INLINED int64_t item(const void *items, size_t width, size_t index) {
+  return width == sizeof(int64_t) ? ((const int64_t *)items)[index]
+                                  : ((const int32_t *)items)[index];
+}
+
+INLINED void put_packed(Pass *pass, unsigned field, const void *items, size_t width, size_t count) {
   if (count == 0) return;
   Pass values = {0};
   for (size_t i = 0; i < count; i++) {
-    put_varint(&values, wide ? wide[i] : narrow[i]);
+    put_varint(&values, item(items, width, i));
   }
   put_length(pass, field, values.size);
   if (!pass->room) pass->size += values.size;
   for (size_t i = 0; pass->room && i < count; i++) {
-    put_varint(pass, wide ? wide[i] : narrow[i]);
+    put_varint(pass, item(items, width, i));
   }
 }
 
 INLINED void put_member(Pass *pass, const RequestEntry *entry) {
   if (entry->request_case == STREAM_REQUEST__ENTRY__REQUEST_FREE) {
-    put_packed(pass, 1, entry->free->handle, NULL, entry->free->n_handle);
+    put_packed(pass, 1, entry->free->handle, sizeof(int64_t), entry->free->n_handle);
     return;
   }
   const LaunchRequest *launch = entry->launch;
   put_integer(pass, 1, launch->compiled_program_handle);
-  put_packed(pass, 2, NULL, launch->core_id, launch->n_core_id);
-  put_packed(pass, 3, launch->input_handle, NULL, launch->n_input_handle);
+  put_packed(pass, 2, launch->core_id, sizeof(int32_t), launch->n_core_id);
+  put_packed(pass, 3, launch->input_handle, sizeof(int64_t), launch->n_input_handle);
   put_integer(pass, 4, launch->output_count);
-  put_packed(pass, 5, launch->donated_handle, NULL, launch->n_donated_handle);
+  put_packed(pass, 5, launch->donated_handle, sizeof(int64_t), launch->n_donated_handle);
   if (launch->has_launch_id) put_integer(pass, 6, launch->launch_id);
 }
 

@@ -70,15 +70,17 @@ static Status *find_room(Queue *queue, size_t size, Admission admission, QueueBl
   size_t capacity = max_i64(size, queue->block_size);
   size_t limit = queue->byte_limit - (admission & ADMIT_YIELDING ? queue->byte_limit / 4 : 0);
   while (!queue->closed) {
-    QueueBlock *last = queue->blocks ? queue->blocks->prev : NULL;
     // The consumer waits for a second block, so there is always room for two.
-    bool idle = last == queue->blocks;
+    bool idle = queue->added - queue->taken < 2;
     bool yields = admission & ADMIT_YIELDING && queue->bytes > limit && !idle;
-    if (last && last->capacity - last->used >= size && !yields) {
-      *found = last;
-      break;
+    if (queue->blocks) {
+      QueueBlock *last = queue->blocks->prev;
+      if (last->capacity - last->used >= size && !yields) {
+        *found = last;
+        break;
+      }
+      pthread_cond_signal(&queue->has_block);
     }
-    if (last) pthread_cond_signal(&queue->has_block);
     if (admission & ADMIT_ALWAYS) return add_block(queue, capacity, 0, found);
     bool waits = admission & ADMIT_WAITING;
     bool fits = queue->bytes + capacity <= limit && (!waits || queue->work < queue->work_limit);

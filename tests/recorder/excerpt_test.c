@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "tests/recorder/training.h"
 
 TRACE_SUITE(excerpt);
@@ -73,6 +74,45 @@ Test(excerpt, a_window_forgets_what_was_unloaded_and_keeps_views) {
   recording_end(session);
   ASSERT_SQL("SELECT kind FROM entries WHERE kind IN ('load', 'view')", "view");
   cr_assert_eq(replay_soundly(TRACE).compared, 2);
+}
+
+enum { LOADER_ENTRIES = 2000 };
+
+typedef struct Loader {
+  Session *session;
+  RequestEntry *entries[LOADER_ENTRIES];
+} Loader;
+
+static void *run_loader(void *argument) {
+  Loader *loader = argument;
+  for (int i = 0; i < LOADER_ENTRIES; i++) {
+    session_response(loader->session, session_submit(loader->session, 0, loader->entries[i]));
+  }
+  return NULL;
+}
+
+Test(excerpt, a_window_opens_and_closes_while_another_thread_works) {
+  for (int first = 2; first < 32; first *= 2) {
+    Training job = training_start((CaptureOptions){.window = {"jit_axpy", first, 5}});
+    Session *session = session_open(job.session->driver);
+    Loader loader = {session};
+    for (RequestEntry **next = loader.entries; next < loader.entries + LOADER_ENTRIES; next += 4) {
+      next[0] = entry_alloc(session, 0, SHAPE(TYPE_S64));
+      int64_t buffer = next[0]->operation_id;
+      next[1] = entry_upload(session, buffer, &buffer, sizeof buffer);
+      next[2] = entry_download(session, buffer);
+      next[3] = entry_dealloc(session, buffer);
+    }
+    pthread_t thread;
+    ASSERT_OK(thread_start(&thread, "loader", run_loader, &loader));
+    session_response(session, loader.entries[0]->operation_id);
+    training_run(&job, 30);
+    pthread_join(thread, NULL);
+    session_close(session);
+    recording_end(job.session);
+    ASSERT_SQL("SELECT count(status) FROM entries WHERE kind = 'launch'", "5");
+    cr_assert_geq(replay_soundly(TRACE).compared, 5);
+  }
 }
 
 Test(excerpt, a_window_that_never_opens_says_why) {
