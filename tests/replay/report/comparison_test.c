@@ -6,14 +6,13 @@
 
 #include "tests/replay/report/written.h"
 #include "tests/support/assertions.h"
+#include "tests/support/builder.h"
 
 #define HOSTILE "</script><b x=\"'|`\n\033[31m\xff{{figures}}"
 
-static Arena arena;  // Each test has a process of its own.
-
 static Times around(double ns, size_t count) {
-  Series *series = ARENA_NEW(&arena, Series);
-  *series = (Series){ARENA_ARRAY(&arena, Sample, count), count};
+  Series *series = ARENA_NEW(test_arena(), Series);
+  *series = (Series){ARENA_ARRAY(test_arena(), Sample, count), count};
   for (size_t i = 0; i < count; i++) {
     series->samples[i].ns = ns * (0.95 + 0.001 * (double)(i * 37 % 101));
   }
@@ -37,12 +36,12 @@ static Verdicts by_time(const char *name, size_t samples) {
       .confidence = 0.95,
       .base = {name, name, 3},
       .next = {"new.trace", NULL, 4},
-      .times = arena_copy(&arena, rows, COUNT_OF(rows), sizeof *rows),
+      .times = arena_copy(test_arena(), rows, COUNT_OF(rows), sizeof *rows),
       .time_count = COUNT_OF(rows),
-      .changes = arena_copy(&arena, &(ProgramChange){PROGRAM_RECOMPILED, name, name}, 1,
+      .changes = arena_copy(test_arena(), &(ProgramChange){PROGRAM_RECOMPILED, name, name}, 1,
                             sizeof(ProgramChange)),
       .change_count = 1,
-      .warnings = arena_copy(&arena, &name, 1, sizeof name),
+      .warnings = arena_copy(test_arena(), &name, 1, sizeof name),
       .warning_count = 1,
   };
 }
@@ -125,7 +124,7 @@ Test(report, charts_survive_samples_without_spread) {
 
 Test(report, long_tables_keep_regressions_and_totals) {
   Verdicts comparison = by_time("jit_f", 2);
-  TimeRow *rows = ARENA_ARRAY(&arena, TimeRow, 1001);
+  TimeRow *rows = ARENA_ARRAY(test_arena(), TimeRow, 1001);
   for (size_t i = 0; i < 1000; i++) {
     rows[i] = comparison.times[i < 40 ? 0 : 2];
   }
