@@ -31,9 +31,11 @@ static void record(int64_t entries) {
   record_with(entries, (CaptureOptions){0});
 }
 
-// All but the last step go to the live state, as they do from the flight recorder.
+// All but the last step go to the live state, as they do from the flight recorder. How full the
+// queue gets is then a matter of chance, so it is kept small.
 static void record_window(int64_t entries) {
-  record_with(entries, (CaptureOptions){.window = {"", entries / ENTRIES_PER_STEP, 1}});
+  record_with(entries, (CaptureOptions){.queue_size = 1 << 20,
+                                        .window = {"", entries / ENTRIES_PER_STEP, 1}});
 }
 
 static void replay(int64_t entries) {
