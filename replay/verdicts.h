@@ -71,10 +71,10 @@ typedef struct CostRow {
   const char *key;   // For JSON: "host_round_trips".
   const char *name;  // "host round trips"
   CostUnit unit;
+  Verdict verdict;
   double base;
   double next;
   double change;  // Infinite if only `base` is 0.
-  Verdict verdict;
 } CostRow;
 
 typedef enum ProgramChangeKind {

@@ -139,8 +139,8 @@ Test(report, long_tables_keep_regressions_and_totals) {
 
 Test(report, costs_have_their_units) {
   CostRow costs[] = {
-      {"downloads", "bytes downloaded", COST_BYTES, 0, 2048, INFINITY, VERDICT_REGRESSED},
-      {"flops", "FLOPs", COST_FLOPS, 3e9, 3e9, 0, VERDICT_UNCHANGED},
+      {"downloads", "bytes downloaded", COST_BYTES, VERDICT_REGRESSED, 0, 2048, INFINITY},
+      {"flops", "FLOPs", COST_FLOPS, VERDICT_UNCHANGED, 3e9, 3e9, 0},
   };
   Verdicts comparison = {BY_COST,       VERDICT_REGRESSED, .threshold = 0.05, .base = {"a"},
                          .next = {"b"}, .costs = costs,    .cost_count = 2};
