@@ -142,32 +142,70 @@ static Status *run_rounds(const KernelCall *calls, void (*run)(const Round *)) {
   return NULL;
 }
 
-// Combines the members' operands, in order, into the dense array `total`.
-static void combine(const Round *round, void *total) {
+// Combines the elements at each address of the members' arrays, in order, into `total`. That may be
+// the first member's array. A block of it stays in the cache while all members pass.
+static void combine(const Round *round, const Tensor *(*array_of)(const Round *, int),
+                    void *total) {
+  enum { BLOCK_ELEMENTS = 4096 };
   const Formula *combiner = ((const Team *)round->calls->state)->combiner;
-  const Tensor *first = operand_of(round, 0);
+  const Tensor *first = array_of(round, 0);
   int64_t count = shape_elements(first->shape);
   if (count == 0) return;
-  memcpy(total, first->data, shape_bytes(first->shape));
-  formula_begin(combiner, round->calls->scratch, count);
-  for (int i = 1; i < round->members.count; i++) {
-    const void *inputs[] = {total, operand_of(round, i)->data};
-    formula_run(combiner, round->calls->scratch, count, inputs, &total);
+  if (round->members.count == 1) memmove(total, first->data, shape_bytes(first->shape));
+  formula_begin(combiner, round->calls->scratch, min_i64(count, BLOCK_ELEMENTS));
+  for (int64_t done = 0; done < count; done += BLOCK_ELEMENTS) {
+    size_t offset = done * type_bytes(first->shape.type);
+    void *block = (char *)total + offset;
+    for (int i = 1; i < round->members.count; i++) {
+      const void *inputs[] = {i == 1 ? (char *)first->data + offset : block,
+                              (char *)array_of(round, i)->data + offset};
+      formula_run(combiner, round->calls->scratch, min_i64(count - done, BLOCK_ELEMENTS), inputs,
+                  &block);
+    }
   }
 }
 
-static void all_reduce(const Round *round) {
-  combine(round, result_of(round, 0)->data);
+// Whether the tensor would be dense with its dimensions in some other order.
+static bool is_transposed(const Tensor *tensor) {
+  int64_t covered = 1;
+  for (int64_t before = 0; covered > before;) {
+    before = covered;
+    for (int d = 0; d < tensor->shape.rank; d++) {
+      if (tensor->strides[d] == covered) covered *= tensor->shape.dims[d];
+    }
+  }
+  return covered == shape_elements(tensor->shape);
+}
+
+static void copy_first_result(const Round *round) {
   for (int i = 1; i < round->members.count; i++) {
     tensor_copy(result_of(round, i), result_of(round, 0));
   }
+}
+
+// Gradients often arrive transposed. They are combined as they lie, and put in order only once.
+static void all_reduce(const Round *round) {
+  const Tensor *first = operand_of(round, 0);
+  if (tensor_is_dense(first)) {
+    combine(round, operand_of, result_of(round, 0)->data);
+  } else if (round->members.count > 1 && is_transposed(first)) {
+    Tensor total = {first->shape, first->strides, result_of(round, 1)->data};
+    combine(round, operand_of, total.data);
+    tensor_copy(result_of(round, 0), &total);
+  } else {
+    for (int i = 0; i < round->members.count; i++) {
+      tensor_copy(result_of(round, i), operand_of(round, i));
+    }
+    combine(round, result_of, result_of(round, 0)->data);
+  }
+  copy_first_result(round);
 }
 
 static void reduce_scatter(const Round *round) {
   const Team *team = round->calls->state;
   Tensor total = *operand_of(round, 0);
   total.data = (char *)round->calls->scratch + combiner_scratch_bytes(team);
-  combine(round, total.data);
+  combine(round, operand_of, total.data);
   int64_t dims[SHAPE_MAX_RANK];
   for (int i = 0; i < round->members.count; i++) {
     Tensor part =
@@ -179,13 +217,12 @@ static void reduce_scatter(const Round *round) {
 static void all_gather(const Round *round) {
   int count = round->members.count;
   int64_t dims[SHAPE_MAX_RANK];
-  for (int to = 0; to < count; to++) {
-    for (int from = 0; from < count; from++) {
-      Tensor part =
-          part_of(result_of(round, to), round->attributes->concat_dimension, from, count, dims);
-      tensor_copy(&part, operand_of(round, from));
-    }
+  for (int from = 0; from < count; from++) {
+    Tensor part =
+        part_of(result_of(round, 0), round->attributes->concat_dimension, from, count, dims);
+    tensor_copy(&part, operand_of(round, from));
   }
+  copy_first_result(round);
 }
 
 static void all_to_all(const Round *round) {
@@ -231,11 +268,16 @@ static Status *run_together(const KernelCall *calls, int instance_count) {
   }
 }
 
-const Kernel all_gather_kernel = {.prepare = prepare, .run_together = run_together};
-const Kernel all_reduce_kernel = {.prepare = prepare, .run_together = run_together};
-const Kernel all_to_all_kernel = {.prepare = prepare, .run_together = run_together};
-const Kernel collective_broadcast_kernel = {.prepare = prepare, .run_together = run_together};
-const Kernel collective_permute_kernel = {.prepare = prepare, .run_together = run_together};
+const Kernel all_gather_kernel = {
+    .traits = KERNEL_STRIDED, .prepare = prepare, .run_together = run_together};
+const Kernel all_reduce_kernel = {
+    .traits = KERNEL_STRIDED, .prepare = prepare, .run_together = run_together};
+const Kernel all_to_all_kernel = {
+    .traits = KERNEL_STRIDED, .prepare = prepare, .run_together = run_together};
+const Kernel collective_broadcast_kernel = {
+    .traits = KERNEL_STRIDED, .prepare = prepare, .run_together = run_together};
+const Kernel collective_permute_kernel = {
+    .traits = KERNEL_STRIDED, .prepare = prepare, .run_together = run_together};
 const Kernel reduce_scatter_kernel = {.prepare = prepare, .run_together = run_together};
 
 // The operands of a ragged all-to-all.

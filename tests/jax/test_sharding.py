@@ -11,7 +11,7 @@ from jax.experimental import io_callback
 from jax.experimental.shard_alike import shard_alike
 from jax.sharding import AxisType, Mesh, NamedSharding, SingleDeviceSharding
 from jax.sharding import PartitionSpec as P
-from transformer import PLANS, make_batch, make_parameters, place, train_step
+from transformer import make_batch, make_parameters, place, train_step
 
 X = np.arange(8 * 16, dtype=np.float32).reshape(8, 16) / 16
 constrain = lax.with_sharding_constraint
@@ -53,7 +53,8 @@ def assert_like_cpu(run, kind=AxisType.Auto):
 
 
 @pytest.mark.parametrize(
-    ("form", "plan"), [("shardy", plan) for plan in PLANS] + [("gspmd", "fully sharded")]
+    ("form", "plan"),
+    [("shardy", "data parallel"), ("gspmd", "tensor parallel"), ("shardy", "fully sharded")],
 )
 def test_transformer_trains_as_on_the_cpu(form, plan):
     def train(mesh):
@@ -130,6 +131,8 @@ def collectives(x):
     ring = [(i, (i + 1) % 4) for i in range(3)]
     return (
         lax.psum(x, "y"),
+        lax.psum(x.reshape(2, 8).T, "y"),
+        lax.psum(x[::-1, ::2], "x"),
         lax.pmax(x, ("y", "x")),
         lax.psum(x, "y", axis_index_groups=[[0, 3], [1, 2]]),
         lax.all_gather(x, "x", axis=1, tiled=True),
@@ -246,6 +249,27 @@ def test_a_donated_array_becomes_the_result(form):
     assert step.memory_analysis().alias_size_in_bytes > 0
     np.testing.assert_array_equal(step(x), X[::-1] + 1)
     assert x.is_deleted()
+
+
+def test_an_array_that_no_result_can_use_is_not_donated():
+    x = jax.device_put(X, NamedSharding(mesh_on(), P("x")))
+    jax.jit(lambda x: x @ x.T, donate_argnums=0)(x).block_until_ready()
+    np.testing.assert_array_equal(x, X)
+
+
+def test_temporaries_are_estimated_for_one_device():
+    def temporary_bytes(spec):
+        x = jax.ShapeDtypeStruct((512, 512), np.float32, sharding=NamedSharding(mesh_on(), spec))
+        w = jax.ShapeDtypeStruct((512, 512), np.float32, sharding=NamedSharding(mesh_on(), P()))
+        compiled = jax.jit(lambda x, w: jnp.tanh(x @ w) @ w).lower(x, w).compile()
+        return compiled.memory_analysis().temp_size_in_bytes
+
+    assert temporary_bytes(P()) == 8 * temporary_bytes(P(("x", "y"))) > 0
+
+
+def test_a_program_with_shardy_ops_has_no_compiled_text():
+    sharding = NamedSharding(mesh_on(), P("x"))
+    assert jax.jit(lambda x: constrain(x, sharding)).lower(X).compile().as_text() is None
 
 
 def test_host_memory():

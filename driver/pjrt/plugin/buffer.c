@@ -9,20 +9,38 @@
 // A buffer's state is a count of holds and this flag.
 enum { DELETED = 1, HOLD = 2 };
 
-PJRT_Buffer *pjrt_buffer_create(Memory *memory, ArrayType type, PJRT_Event *ready) {
+// Buffers of one type that were made together. Their dimensions and layout follow them.
+typedef struct Batch {
+  atomic_size_t survivors;
+  PJRT_Buffer buffers[];
+} Batch;
+
+PJRT_Buffer *pjrt_buffer_create_shards(PJRT_Device *const *devices, size_t count, int kind_id,
+                                       ArrayType type, PJRT_Event *ready) {
   int rank = type.shape.rank;
-  PJRT_Buffer *buffer = malloc(sizeof *buffer + 2 * rank * sizeof *buffer->storage);
-  if (!buffer) return NULL;
-  *buffer = (PJRT_Buffer){
-      .client = pjrt_client_retain(memory->device->client),
-      .memory = memory,
-      .type = {{type.shape.type, rank, buffer->storage}, buffer->storage + rank},
-      .ready = pjrt_event_retain(ready),
-  };
+  Batch *batch = malloc(sizeof *batch + count * sizeof(PJRT_Buffer) + 2 * rank * sizeof(int64_t));
+  if (!batch) return NULL;
+  atomic_init(&batch->survivors, count);
+  int64_t *lists = (int64_t *)(batch->buffers + count);
   for (int i = 0; i < rank; i++) {
-    buffer->storage[i] = type.shape.dims[i];
-    buffer->storage[rank + i] = type.minor_to_major[i];
+    lists[i] = type.shape.dims[i];
+    lists[rank + i] = type.minor_to_major[i];
   }
+  for (size_t i = 0; i < count; i++) {
+    batch->buffers[i] = (PJRT_Buffer){
+        .client = pjrt_client_retain(devices[i]->client),
+        .memory = (Memory *)devices[i]->memories[kind_id],
+        .type = {{type.shape.type, rank, lists}, lists + rank},
+        .ready = pjrt_event_retain(ready),
+        .batch = batch,
+    };
+  }
+  return batch->buffers;
+}
+
+PJRT_Buffer *pjrt_buffer_create(Memory *memory, ArrayType type, PJRT_Event *ready) {
+  PJRT_Buffer *buffer = pjrt_buffer_create_shards(&memory->device, 1, 0, type, ready);
+  if (buffer) buffer->memory = memory;
   return buffer;
 }
 
@@ -74,7 +92,8 @@ void pjrt_buffer_destroy(PJRT_Buffer *buffer) {
   }
   pjrt_event_release(buffer->ready);
   pjrt_client_release(buffer->client);
-  free(buffer);
+  Batch *batch = buffer->batch;
+  if (atomic_fetch_sub(&batch->survivors, 1) == 1) free(batch);
 }
 
 Status *slot_buffer_destroy(PJRT_Buffer_Destroy_Args *args) {

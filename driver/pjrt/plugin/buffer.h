@@ -26,11 +26,16 @@ struct PJRT_Buffer {
   atomic_int external_references;  // Each is also a hold.
   // The rest is private.
   atomic_uint state;
-  int64_t storage[];
+  struct Batch *batch;
 };
 
 // A buffer with no handle yet, or NULL without memory. Copies `type` and retains `ready`.
 PJRT_Buffer *pjrt_buffer_create(Memory *memory, ArrayType type, PJRT_Event *ready);
+
+// The same for the shards of one array, in memory `kind_id` of each device: an array of `count`
+// buffers, each of which is destroyed on its own.
+PJRT_Buffer *pjrt_buffer_create_shards(PJRT_Device *const *devices, size_t count, int kind_id,
+                                       ArrayType type, PJRT_Event *ready);
 
 // Accepts NULL.
 void pjrt_buffer_destroy(PJRT_Buffer *buffer);

@@ -314,11 +314,26 @@ static Status *answer_program(Bytes code, const char *format, PJRT_Program *prog
   return answer_text(format, &program->format, &program->format_size);
 }
 
+// Hosts turn the program into HLO, which has none of these. Bytecode spells out the ops that it
+// uses.
+static bool has_shardy_ops(Bytes code) {
+  static const char *const names[] = {"manual_computation", "sharding_constraint",
+                                      "sharding_group"};
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    if (memmem(code.data, code.size, names[i], strlen(names[i]) + 1)) return true;
+  }
+  return false;
+}
+
 // Back ends keep their plans to themselves, so this is the program as it was given.
 Status *slot_executable_optimized_program(PJRT_Executable_OptimizedProgram_Args *args) {
   if (!args->program) return status_new(STATUS_INVALID_ARGUMENT, "the program to fill in is NULL");
   Bytes code = args->executable->source.code;
   if (args->executable->source.format == PROGRAM_FORMAT__MLIR) {
+    if (has_shardy_ops(code)) {
+      return status_new(STATUS_UNIMPLEMENTED, "%s was not partitioned, so it has no form in HLO",
+                        args->executable->info->name);
+    }
     return answer_program(code, "mlir", args->program);
   }
   Arena arena = {0};

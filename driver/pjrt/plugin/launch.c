@@ -137,15 +137,26 @@ static Status *check_donations(const Execution *execution) {
 
 static Status *create_outputs(Execution *execution) {
   const Arrays *outputs = &execution->executable->outputs;
-  for (size_t device = 0; device < execution->args->num_devices; device++) {
-    for (size_t i = 0; i < outputs->count; i++) {
-      Memory *memory = (Memory *)execution->devices[device]->memories[outputs->memory_kind_ids[i]];
-      PJRT_Buffer *buffer = pjrt_buffer_create(memory, outputs->types[i], execution->done);
-      if (!buffer) return status_out_of_memory();
-      *output_at(execution, execution->created_count++) = buffer;
+  size_t count = execution->args->num_devices;
+  for (size_t i = 0; i < outputs->count; i++) {
+    PJRT_Buffer *shards = pjrt_buffer_create_shards(
+        execution->devices, count, outputs->memory_kind_ids[i], outputs->types[i], execution->done);
+    if (!shards) return status_out_of_memory();
+    for (size_t device = 0; device < count; device++) {
+      execution->args->output_lists[device][i] = &shards[device];
     }
+    execution->created_count += count;
   }
   return NULL;
+}
+
+static void destroy_outputs(const Execution *execution) {
+  size_t count = execution->args->num_devices;
+  for (size_t i = 0; i < execution->created_count; i++) {
+    PJRT_Buffer **output = &execution->args->output_lists[i % count][i / count];
+    pjrt_buffer_destroy(*output);
+    *output = NULL;
+  }
 }
 
 static void finish(Operation *operation, Status *status, UNUSED const ResponseEntry *response) {
@@ -252,10 +263,7 @@ Status *slot_loaded_execute(PJRT_LoadedExecutable_Execute_Args *args) {
   for (size_t i = 0; i < execution.held_count; i++) {
     pjrt_buffer_unhold(argument_at(&execution, i));
   }
-  for (size_t i = 0; status && i < execution.created_count; i++) {
-    pjrt_buffer_destroy(*output_at(&execution, i));
-    *output_at(&execution, i) = NULL;
-  }
+  if (status) destroy_outputs(&execution);
   conversation_destroy(execution.conversation);
   free(execution.launch);
   pjrt_event_release(execution.done);

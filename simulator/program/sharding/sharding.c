@@ -102,22 +102,23 @@ static void count_shards(const Graph *graph) {
   }
 }
 
-// Results of one size that no parameter is aliased with yet.
+// Results whose shards have one size, and that no parameter is paired with yet.
 typedef struct Vacancy {
   int result;
   struct Vacancy *next;
 } Vacancy;
 
 static Vacancy *vacancies_like(Arena *scratch, Map *lists, const Port *port, Shape shape) {
-  const char *key = arena_printf(scratch, "%zu %" PRId64 " %s", shape_bytes(shape),
-                                 sharding_tile_count(port->sharding, shape.rank),
-                                 port->memory_kind ? port->memory_kind : "device");
+  size_t bytes = shape_bytes(shape) / sharding_tile_count(port->sharding, shape.rank);
+  const char *key =
+      arena_printf(scratch, "%zu %s", bytes, port->memory_kind ? port->memory_kind : "device");
   Vacancy *head = map_get(lists, key, strlen(key));
   if (!head) map_put_guarded(scratch, lists, key, strlen(key), head = ARENA_NEW(scratch, Vacancy));
   return head;
 }
 
-// A client cannot pair a donated parameter with a result whose sharding is ours to choose.
+// A client cannot pair a donated parameter with a result whose sharding is ours to choose. As in
+// XLA, one that no result has a use for stays the client's.
 static void pair_donors(Program *program, Arena *scratch) {
   const Region *main = program->main;
   bool *taken = ARENA_ARRAY(scratch, bool, main->result_count);
@@ -135,9 +136,13 @@ static void pair_donors(Program *program, Arena *scratch) {
     Port *port = &program->parameters[i];
     if (!port->donated || port->aliased_result >= 0) continue;
     Vacancy *head = vacancies_like(scratch, lists, port, main->parameters[i]->shape);
-    if (!head->next) continue;
-    port->aliased_result = head->next->result;
+    port->donated = head->next != NULL;
+    if (!port->donated) continue;
+    int result = head->next->result;
     head->next = head->next->next;
+    if (shape_bytes(main->results[result]->shape) == shape_bytes(main->parameters[i]->shape)) {
+      port->aliased_result = result;
+    }
   }
 }
 

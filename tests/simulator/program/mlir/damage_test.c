@@ -9,8 +9,9 @@
 enum { MUTANTS_PER_PROGRAM = 2000 };
 
 static const char *const names[] = {
-    "control",     "convolution", "foreign", "linalg",   "literals",       "rewritten",
-    "shard_map_1", "shard_map_2", "step",    "versions", "versions_0.9.0",
+    "control",        "convolution", "foreign",     "linalg", "literals",
+    "rewritten",      "shard_map_1", "shard_map_2", "step",   "versions",
+    "versions_0.9.0", "gspmd",       "unreduced",
 };
 
 static Status *read_and_plan(const uint8_t *code, size_t size) {

@@ -7,13 +7,13 @@ import os
 from pathlib import Path
 
 os.environ["JAX_PLATFORMS"] = "cpu"
-os.environ["JAX_NUM_CPU_DEVICES"] = "2"
+os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 
 import jax
 import numpy as np
 from jax import lax
 from jax import numpy as jnp
-from jax.sharding import Mesh, NamedSharding, SingleDeviceSharding
+from jax.sharding import AxisType, Mesh, NamedSharding, SingleDeviceSharding
 from jax.sharding import PartitionSpec as P
 from jaxlib import _jax
 from jaxlib.mlir.dialects import stablehlo
@@ -70,6 +70,21 @@ def sharded(device_count):
     return jax.jit(function)
 
 
+def unreduced():
+    mesh = jax.make_mesh((2, 2), ("x", "y"), axis_types=(AxisType.Explicit,) * 2)
+    terms = P(unreduced={"y"})
+    body = jax.shard_map(
+        lambda x, s: (lax.psum(x, "y"), s),
+        mesh=mesh,
+        in_specs=(P("x", unreduced={"y"}), terms),
+        out_specs=(P("x"), terms),
+    )
+    return jax.jit(body).trace(
+        jax.ShapeDtypeStruct((4, 4), "f4", sharding=NamedSharding(mesh, P("x", unreduced={"y"}))),
+        jax.ShapeDtypeStruct((), "f4", sharding=NamedSharding(mesh, terms)),
+    )
+
+
 def jax_programs():
     x = jax.ShapeDtypeStruct((4, 4), np.float32)
     host = SingleDeviceSharding(jax.devices()[0], memory_kind="pinned_host")
@@ -79,6 +94,10 @@ def jax_programs():
     yield "linalg", jax.jit(linalg).trace(x)
     yield "shard_map_1", sharded(1).trace(x)
     yield "shard_map_2", sharded(2).trace(x)
+    yield "unreduced", unreduced()
+    jax.config.update("jax_use_shardy_partitioner", False)
+    yield "gspmd", sharded(4).trace(x)
+    jax.config.update("jax_use_shardy_partitioner", True)
     for name, blank_lines, gain in ("foreign", 0, 2), ("foreign_moved", 3, 2), ("foreign_3", 0, 3):
         yield name, jax.jit(model(blank_lines)["foreign"], static_argnums=1).trace(x, gain)
 
