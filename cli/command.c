@@ -15,6 +15,7 @@
 #include "api/schemes.h"
 #include "base/log.h"
 #include "cli/verb.h"
+#include "driver/chip.h"
 #include "recorder/process.h"
 #include "recorder/tap/entry.h"
 
@@ -34,17 +35,6 @@ static const struct {
     // There is no cloud metadata server to ask. PyTorch/XLA then reads the environment instead.
     {"TPU_SKIP_MDS_QUERY", "1"},
     {"TPU_WORKER_ID", "0"},
-};
-
-// Cloud TPU's names for slices, from which PyTorch/XLA learns the generation.
-static const struct {
-  const char *device_kind;
-  const char *name;
-  int cores_per_chip;
-} accelerators[] = {
-    {"TPU v2", "v2", 2},  {"TPU v3", "v3", 2},
-    {"TPU v4", "v4", 2},  {"TPU v5 lite", "v5litepod", 1},
-    {"TPU v5", "v5p", 2}, {"TPU v6 lite", "v6e", 1},
 };
 
 static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
@@ -72,15 +62,13 @@ static Status *set_variable(const char *name, const char *value) {
   return result == 0 ? NULL : status_from_errno("set %s", name);
 }
 
+// From the slice's name, PyTorch/XLA learns the generation.
 static Status *set_accelerator_type(const SystemInfo *info) {
+  const Chip *chip = info->device_kind ? chip_find(info->device_kind) : NULL;
+  if (!chip) return NULL;
   char type[32];
-  for (size_t i = 0; info->device_kind && i < COUNT_OF(accelerators); i++) {
-    if (strcmp(info->device_kind, accelerators[i].device_kind) != 0) continue;
-    snprintf(type, sizeof type, "%s-%zu", accelerators[i].name,
-             info->n_tpu_chip * accelerators[i].cores_per_chip);
-    return set_variable("TPU_ACCELERATOR_TYPE", type);
-  }
-  return NULL;
+  snprintf(type, sizeof type, "%s-%zu", chip->cloud_name, info->n_tpu_chip * chip->tensor_cores);
+  return set_variable("TPU_ACCELERATOR_TYPE", type);
 }
 
 Status *command_prepare(const char *uri) {

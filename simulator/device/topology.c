@@ -10,21 +10,20 @@
 
 typedef struct Family {
   const char *name;
-  const char *alias;
-  int size_per_chip;  // A slice's name counts TensorCores.
+  const Chip *chip;
   int fewest_chips;
   int most_chips;
   bool cubic;  // A 3D torus; otherwise 2D.
 } Family;
 
 static const Family families[] = {
-    [TPU_V2] = {"v2", NULL, 2, 4, 256},
-    [TPU_V3] = {"v3", NULL, 2, 4, 1024},
-    [TPU_V4] = {"v4", NULL, 2, 4, 4096, true},
-    [TPU_V5E] = {"v5e", "v5litepod", 1, 1, 256},
-    [TPU_V5P] = {"v5p", NULL, 2, 4, 6144, true},
-    [TPU_V6E] = {"v6e", NULL, 1, 1, 256},
-    [TPU_V7X] = {"v7x", "tpu7x", 2, 4, 9216, true},
+    [TPU_V2] = {"v2", &chips[TPU_V2], 4, 256},
+    [TPU_V3] = {"v3", &chips[TPU_V3], 4, 1024},
+    [TPU_V4] = {"v4", &chips[TPU_V4], 4, 4096, true},
+    [TPU_V5E] = {"v5e", &chips[TPU_V5E], 1, 256},
+    [TPU_V5P] = {"v5p", &chips[TPU_V5P], 4, 6144, true},
+    [TPU_V6E] = {"v6e", &chips[TPU_V6E], 1, 256},
+    [TPU_V7X] = {"v7x", &chips[TPU_V7X], 4, 9216, true},
 };
 
 enum { CUBE_SIDE = 4, CUBE_CHIPS = CUBE_SIDE * CUBE_SIDE * CUBE_SIDE };
@@ -77,8 +76,8 @@ static bool read_size(const Family *family, const char *text, int bounds[3]) {
   if (*text == ':') return find_bounds(family, read_bounds(family, text + 1, bounds), (int[3]){0});
   char *end = NULL;
   long size = *text ? strtol(text + 1, &end, 10) : 0;
-  return size > 0 && !*end && size % family->size_per_chip == 0 &&
-         find_bounds(family, size / family->size_per_chip, bounds);
+  return size > 0 && !*end && size % family->chip->tensor_cores == 0 &&
+         find_bounds(family, size / family->chip->tensor_cores, bounds);
 }
 
 static Status *refuse_size(const char *name, const Family *family) {
@@ -88,18 +87,19 @@ static Status *refuse_size(const char *name, const Family *family) {
   for (int count = 1; count <= last; count *= 2) {
     if (!find_bounds(family, count, (int[3]){0})) continue;
     length += snprintf(sizes + length, sizeof sizes - length, "%s%s-%d", length ? ", " : "",
-                       family->name, count * family->size_per_chip);
+                       family->name, count * family->chip->tensor_cores);
   }
   if (family->cubic) {
     snprintf(sizes + length, sizeof sizes - length, ", and multiples of %d up to %d",
-             CUBE_CHIPS * family->size_per_chip, family->most_chips * family->size_per_chip);
+             CUBE_CHIPS * family->chip->tensor_cores,
+             family->most_chips * family->chip->tensor_cores);
   }
   return status_new(STATUS_INVALID_ARGUMENT, "unknown slice \"%s\"; the sizes of %s are %s", name,
                     family->name, sizes);
 }
 
 static bool is_named(const char *known, const char *name, size_t length) {
-  return known && strlen(known) == length && strncasecmp(known, name, length) == 0;
+  return strlen(known) == length && strncasecmp(known, name, length) == 0;
 }
 
 Status *topology_parse(const char *name, Topology *topology) {
@@ -109,7 +109,7 @@ Status *topology_parse(const char *name, Topology *topology) {
   int known_length = 0;
   for (Generation generation = 0; generation < COUNT_OF(families); generation++) {
     const Family *family = &families[generation];
-    if (is_named(family->name, name, length) || is_named(family->alias, name, length)) {
+    if (is_named(family->name, name, length) || is_named(family->chip->cloud_name, name, length)) {
       *topology = (Topology){.generation = generation, .slice_count = 1};
       return read_size(family, name + length, topology->bounds) ? NULL : refuse_size(name, family);
     }

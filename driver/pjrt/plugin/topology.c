@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/arithmetic.h"
+#include "driver/chip.h"
 #include "driver/pjrt/plugin/slots.h"
 #include "driver/pjrt/plugin/values.h"
 #include "proto/plugin.pb-c.h"
@@ -14,10 +15,10 @@ static const char *text_or(const char *text, const char *fallback) {
   return text && *text ? text : fallback;
 }
 
-// These chips have two TensorCores, which work as one where the chip is one device.
+// A chip's TensorCores work as one where the chip is one device.
 static int cores_in_device(const char *kind, const TpuChipInfo *chip) {
-  bool has_two = strcmp(kind, "TPU v4") == 0 || strcmp(kind, "TPU v5") == 0;
-  return has_two && chip->n_core == 1 ? 2 : 1;
+  const Chip *known = chip_find(kind);
+  return known && chip->n_core == 1 ? known->tensor_cores : 1;
 }
 
 static bool is_local(const SystemInfo *info, const TpuChipInfo *chip, int core_id) {
