@@ -96,7 +96,7 @@ class Answer:
         status = decode(fields[10][0])
         self.id = fields[11][0]
         self.code = status[1][0]
-        self.message = status.get(2, [b""])[0].decode(errors="replace")
+        self.message = status.get(2, [b""])[0].decode()
         self.data = decode(fields[3][0])[2][0] if 3 in fields else None
 
 
