@@ -69,6 +69,24 @@ Test(hlo, both_clients_give_the_same_source_line) {
   cr_assert(old->location.line > 0 && old->location.line == new->location.line);
 }
 
+Test(hlo, reads_shardings_and_manual_calls) {
+  CompileRequest request = COMPILE_REQUEST__INIT;
+  request.format = PROGRAM_FORMAT__HLO_MODULE;
+  request.hlo_program = field_from_bytes(module_pack(test_arena(), load("sharded")));
+  request.num_partitions = 4;
+  Program *program = NULL;
+  ASSERT_OK(program_read_request(&request, &program));
+  arena_defer(test_arena(), free_program, program);
+  const int64_t along_x[] = {0, 0, 1, 1};
+  const int64_t along_y[] = {0, 1, 0, 1};
+  cr_assert_arr_eq(program->parameters[0].sharding.tile_of, along_x, sizeof along_x);
+  cr_assert_arr_eq(program->results[0].sharding.tile_of, along_y, sizeof along_y);
+  cr_assert_eq(program->results[0].sharding.counts[1], 2);
+  const Manual *manual = &find_op(program, OP_MANUAL)->attributes.manual;
+  cr_assert_arr_eq(manual->operand_shardings[0].tile_of, along_x, sizeof along_x);
+  cr_assert_null(find_op(program, OP_CUSTOM_CALL));
+}
+
 Test(hlo, errors_name_the_program_the_op_and_its_line) {
   REFUSES("products", find(module, "dot")->shape->dimensions[0] = 5, "jit_products: ");
   REFUSES("legacy_products", find(module, "dot")->n_operand_ids = 1,

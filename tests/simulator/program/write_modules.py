@@ -79,6 +79,19 @@ TEXTS = {
 }
 
 
+def sharded():
+    """A shard_map over four devices, in GSPMD's form."""
+    from jax.sharding import Mesh, NamedSharding
+    from jax.sharding import PartitionSpec as P
+
+    jax.config.update("jax_use_shardy_partitioner", False)
+    mesh = Mesh(np.array(jax.devices()).reshape(2, 2), ("x", "y"))
+    total = jax.shard_map(lambda x: lax.psum(x, "x"), mesh=mesh, in_specs=P("x"), out_specs=P())
+    rows, columns = NamedSharding(mesh, P("x")), NamedSharding(mesh, P(None, "y"))
+    function = jax.jit(lambda x: (total(x), -x), in_shardings=rows, out_shardings=(columns, rows))
+    return function.lower(np.ones((4, 4), np.float32)).compiler_ir("hlo")
+
+
 def write(name, module):
     path = Path(__file__).parent / "modules" / f"{name}.hlo"
     path.write_bytes(module.as_serialized_hlo_module_proto())
@@ -94,11 +107,13 @@ def main():
         return
     from jaxlib import _hlo
 
+    jax.config.update("jax_num_cpu_devices", 4)
     for function in functions:
         write(function.__name__, jax.jit(function).lower(*arguments).compiler_ir("hlo"))
     for name, body in TEXTS.items():
         entry = f"ENTRY main {{ x = f32[4,4] parameter(0) i = s32[2] parameter(1) {body} }}"
         write(name, _hlo.hlo_module_from_text(f"HloModule {name} {ADD} {STEP} {entry}"))
+    write("sharded", sharded())
 
 
 if __name__ == "__main__":
