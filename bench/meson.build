@@ -33,3 +33,16 @@ benchmark(
   args: tpurr,
   timeout: 600,
 )
+
+benchmark(
+  'tap',
+  find_program('bash'),
+  args: [
+    '-c',
+    'source "$0/scripts/environments.sh" && "$JAX_ENV/bin/python" "$0/bench/tap.py" "$1"',
+    meson.project_source_root(),
+    tpurr,
+  ],
+  depends: [libtpurr_tap, libtpurr_preload],
+  timeout: 600,
+)

@@ -62,7 +62,7 @@ void tapped_buffer_adopt(Tap *tap, PJRT_Buffer *address, const char *reason) {
   Status *status = upload_present_contents(place, address, &arena);
   arena_release(&arena);
   if (!status) status = status_new(STATUS_UNKNOWN, "it is recorded as an upload of what it held");
-  tap_check(tap, status == status_out_of_memory() ? status : status_wrap(status, "%s", reason));
+  tap_check(tap, status_wrap(status, "%s", reason));
 }
 
 bool tapped_buffer_find(Tap *tap, PJRT_Buffer *address, TappedBuffer *found) {

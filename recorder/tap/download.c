@@ -259,8 +259,13 @@ PJRT_Error *tap_event_on_ready(Tap *tap, PJRT_Event_OnReady_Args *args) {
   return error;
 }
 
+// JAX waits for a launch's outputs, but other hosts wait for the launch itself.
 PJRT_Error *tap_event_await(Tap *tap, PJRT_Event_Await_Args *args) {
   PJRT_Error *error = tap->api->PJRT_Event_Await(args);
+  const LaunchEvent *known = tap_launch_event(tap, args->event);
+  pthread_mutex_lock(&tap->mutex);
+  if (args->event && known->event == args->event) tapped_client_wait(known->client, known->id);
+  pthread_mutex_unlock(&tap->mutex);
   Download *download = download_of(tap, args->event);
   if (download) settle(download, error);
   return error;
@@ -284,6 +289,8 @@ PJRT_Error *tap_event_is_ready(Tap *tap, PJRT_Event_IsReady_Args *args) {
 PJRT_Error *tap_event_destroy(Tap *tap, PJRT_Event_Destroy_Args *args) {
   Download *download = tap->known_downloads > 0 ? tap_take(tap, KNOWN_DOWNLOAD, args->event) : NULL;
   if (download) tap->known_downloads--;
+  LaunchEvent *known = tap_launch_event(tap, args->event);
+  if (known->event == args->event) atomic_store_explicit(&known->event, NULL, memory_order_relaxed);
   release(download);
   return tap->api->PJRT_Event_Destroy(args);
 }

@@ -173,6 +173,12 @@ static void exchange_buffers(Tap *tap, const Launch *launch, const Execution *ar
       added = !output.address || buffer_table_put(&tap->buffers, output);
     }
   }
+  if (launched && args->device_complete_events && args->num_devices > 0) {
+    LaunchEvent *known = tap_launch_event(tap, args->device_complete_events[0]);
+    known->client = output.client;
+    known->id = output.writer_id;
+    atomic_store_explicit(&known->event, args->device_complete_events[0], memory_order_relaxed);
+  }
   pthread_mutex_unlock(&tap->mutex);
   if (!added) tap_check(tap, status_out_of_memory());
 }

@@ -55,5 +55,6 @@ __attribute__((noinline)) static void *find_plugin(void *library, const char *na
 __attribute__((visibility("default"))) void *dlsym(void *restrict handle,
                                                    const char *restrict name) {
   bool is_plugin = handle != RTLD_NEXT && strcmp(name, "GetPjrtApi") == 0;
-  return (is_plugin ? find_plugin : real_dlsym())(handle, name);
+  void *plugin = is_plugin ? find_plugin(handle, name) : NULL;
+  return plugin ? plugin : real_dlsym()(handle, name);
 }

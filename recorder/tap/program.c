@@ -173,7 +173,7 @@ static void program_destroy(TappedProgram *program) {
   free(program);
 }
 
-static Status *follow(Loading *loading, CompileResponse **description) {
+static Status *inspect(Loading *loading, CompileResponse **description) {
   Tap *tap = loading->client->tap;
   PJRT_LoadedExecutable_GetExecutable_Args got = {.loaded_executable = loading->loaded};
   TRY(PJRT_CALL(tap->api, LoadedExecutable_GetExecutable, &got));
@@ -183,14 +183,21 @@ static Status *follow(Loading *loading, CompileResponse **description) {
   if (!loading->entry.client) TRY(record_precompiled(loading));
   tap_check(tap, pjrt_describe_executable(tap->api, loading->loaded, &loading->outline,
                                           &loading->arena, description));
+  loading->program->handle = loading->entry.id;
+  return arena_guard(&loading->program->arena, keep_what_launches_need, loading);
+}
+
+// One that cannot be followed is remembered as deleted, so that its launches do not try again.
+static Status *follow(Loading *loading, CompileResponse **description) {
   TappedProgram *program = loading->program = calloc(1, sizeof *program);
   if (!program) return status_out_of_memory();
   program->client = loading->client;
-  program->handle = loading->entry.id;
-  TRY(status_wrap(arena_guard(&program->arena, keep_what_launches_need, loading),
-                  "an executable cannot be followed"));
-  if (tap_put(tap, KNOWN_PROGRAM, loading->loaded, program)) loading->program = NULL;
-  return NULL;
+  Status *status = inspect(loading, description);
+  program->deleted = status != NULL;
+  if (!tap_put(loading->client->tap, KNOWN_PROGRAM, loading->loaded, program)) {
+    program_destroy(program);
+  }
+  return status_wrap(status, "an executable's launches are left out");
 }
 
 // Passes on the plugin's `error`. A precompiled executable that it refuses leaves no entry.
@@ -208,7 +215,6 @@ static PJRT_Error *finish(Loading *loading, PJRT_Error *error, PJRT_LoadedExecut
   }
   PJRT_Executable_Destroy_Args done = {.executable = loading->executable};
   if (done.executable) status_free(PJRT_CALL(tap->api, Executable_Destroy, &done));
-  program_destroy(loading->program);
   arena_release(&loading->arena);
   status_free(status);
   return error;
@@ -230,7 +236,8 @@ TappedProgram *tapped_program(Tap *tap, PJRT_LoadedExecutable *loaded, const PJR
              "precompiled");
   Loading loading = begin(place->client, (Source){.format = PROGRAM_FORMAT__EXECUTABLE});
   finish(&loading, NULL, loaded);
-  return tap_get(tap, KNOWN_PROGRAM, loaded);
+  program = tap_get(tap, KNOWN_PROGRAM, loaded);
+  return program && !program->deleted ? program : NULL;
 }
 
 PJRT_Error *tap_client_compile(Tap *tap, PJRT_Client_Compile_Args *args) {

@@ -63,7 +63,7 @@ void tap_finish(Tap *tap) {
 
 bool tap_check(Tap *tap, Status *status) {
   if (!status) return true;
-  if (status == status_out_of_memory()) {
+  if (status_code(status) == STATUS_RESOURCE_EXHAUSTED) {
     writer_fail(tap->writer, status);
   } else {
     writer_gap(tap->writer, status_message(status));

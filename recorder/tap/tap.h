@@ -22,6 +22,15 @@ typedef enum Known {
   KNOWN_PROMISES,  // A transfer manager, or the callback of an alias buffer.
 } Known;
 
+// The event of a recent launch, which the host holds.
+typedef struct LaunchEvent {
+  const PJRT_Event *_Atomic event;
+  struct TappedClient *client;
+  int64_t id;
+} LaunchEvent;
+
+enum { LAUNCH_EVENT_COUNT = 251 };
+
 typedef struct Tap {
   const PJRT_Api *api;  // The plugin's own table.
   const char *path;     // Of its library.
@@ -38,6 +47,7 @@ typedef struct Tap {
   struct Pin *pins;  // Buffers that the tap is about to read for the writer.
   BufferTable buffers;
   Map objects;
+  LaunchEvent launch_events[LAUNCH_EVENT_COUNT];  // By address. A newer one may displace an older.
 } Tap;
 
 // Borrows `api` and `path` for good. In the child of a fork, it abandons all that the parent knew.
@@ -51,6 +61,11 @@ void tap_finish(Tap *tap);
 static inline bool tap_is_recording(Tap *tap) {
   Writer *writer = tap->writer;
   return writer && writer_is_recording(writer);
+}
+
+// The place that `event` would have.
+static inline LaunchEvent *tap_launch_event(Tap *tap, const PJRT_Event *event) {
+  return &tap->launch_events[(uintptr_t)event % LAUNCH_EVENT_COUNT];
 }
 
 // Consumes the result of the tap's own work, and returns whether it is success. A lack of memory

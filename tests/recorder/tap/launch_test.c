@@ -20,6 +20,8 @@ Test(tap_launch, a_step_is_recorded_with_its_donation_and_its_waits) {
   ASSERT_SQL("SELECT count(*) FROM entries WHERE status = 0 AND done_ns >= submit_ns", "9");
   const LaunchRequest *step = recorded_request("launch", 0)->launch;
   cr_assert(step->n_donated_handle == 1 && step->donated_handle[0] == step->input_handle[0]);
+  cr_assert_eq(recorded_request("transfer_from", 0)->waited_for_id,
+               recorded_request("launch", 0)->operation_id);
   cr_assert_eq(recorded_request("transfer_from", 1)->waited_for_id,
                recorded_request("transfer_from", 0)->operation_id);
   cr_assert_eq(recorded_request("free", 0)->free->n_handle, 4);

@@ -156,3 +156,23 @@ Test(tap_ports, the_host_goes_on_without_a_trace) {
   tapped_stop();
   cr_assert_neq(access(TRACE, F_OK), 0);
 }
+
+static PJRT_Error *accept_anything(PJRT_Client_BufferFromHostBuffer_Args *args) {
+  args->buffer = NULL;
+  return NULL;
+}
+
+// The array is one element over and over, so only the tap needs memory for all of it.
+Test(tap_ports, a_failed_allocation_ends_the_trace_and_not_the_job) {
+  odd.api = *GetPjrtApi();
+  tapped_start(odd_plugin);
+  odd.api.PJRT_Client_BufferFromHostBuffer = accept_anything;
+  CALL(Client_BufferFromHostBuffer, .client = host.client, .data = one_to_six,
+       .type = PJRT_Buffer_Type_F32, .dims = (int64_t[]){INT64_C(1) << 47}, .num_dims = 1,
+       .byte_strides = (int64_t[]){0}, .num_byte_strides = 1, .device = host.devices[0]);
+  odd.api = *GetPjrtApi();
+  round_trip();
+  tapped_stop();
+  ASSERT_SQL("SELECT value LIKE '%memory%' FROM meta WHERE key = 'end_reason'", "1");
+  ASSERT_KINDS("");
+}
