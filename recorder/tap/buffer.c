@@ -8,7 +8,7 @@ static void put(Tap *tap, TappedBuffer buffer) {
   pthread_mutex_lock(&tap->mutex);
   bool added = buffer_table_put(&tap->buffers, buffer);
   pthread_mutex_unlock(&tap->mutex);
-  if (!added) tap_check(tap, status_out_of_memory());
+  if (!added) tap_out_of_memory(tap);
 }
 
 void tapped_buffer_add(PJRT_Buffer *address, int64_t handle, const TapEntry *writer) {

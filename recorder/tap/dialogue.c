@@ -102,7 +102,7 @@ static void add_part(Tap *tap, Parts *parts, const PJRT_Chunk *chunk) {
   if (parts->data) {
     memcpy(parts->data + parts->size, chunk->data, chunk->size);
   } else {
-    tap_check(tap, status_out_of_memory());
+    tap_out_of_memory(tap);
   }
   parts->size += chunk->size;
 }
@@ -273,7 +273,7 @@ Dialogue *dialogue_start(const TapEntry *launch, const TappedProgram *program,
   if (!has_callbacks(args->options)) return NULL;
   Tap *tap = launch->client->tap;
   Dialogue *dialogue = malloc(sizeof *dialogue);
-  if (!dialogue && !tap_check(tap, status_out_of_memory())) return NULL;
+  if (!dialogue) return tap_out_of_memory(tap);
   *dialogue = (Dialogue){launch->client, launch->id, 1, .mutex = PTHREAD_MUTEX_INITIALIZER};
   tap_check(tap, arena_guard(&dialogue->arena, wire, &(Wiring){dialogue, program, args}));
   reply(dialogue, NULL, NULL);

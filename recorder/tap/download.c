@@ -64,7 +64,7 @@ static Download *begin(Tap *tap, PJRT_Buffer *buffer, const void *data) {
   if (!tap_check(tap, contents_type(tap, buffer, &type))) return NULL;
   int rank = type.shape.rank;
   Download *download = malloc(sizeof *download + 2 * rank * sizeof *download->storage);
-  if (!download && !tap_check(tap, status_out_of_memory())) return NULL;
+  if (!download) return tap_out_of_memory(tap);
   *download = (Download){
       .entry = record_number(source.client, 0),
       .references = 1,
@@ -243,7 +243,10 @@ PJRT_Error *tap_event_on_ready(Tap *tap, PJRT_Event_OnReady_Args *args) {
   Download *download = download_of(tap, args->event);
   Relay *relay = download ? malloc(sizeof *relay) : NULL;
   if (!relay) {
-    if (download && !tap_check(tap, status_out_of_memory())) settle_as(download, NULL, false);
+    if (download) {
+      tap_out_of_memory(tap);
+      settle_as(download, NULL, false);
+    }
     return tap->api->PJRT_Event_OnReady(args);
   }
   Relay host = *relay = (Relay){retain(download), args->callback, args->user_arg};

@@ -134,7 +134,7 @@ static Launch *begin(Tap *tap, const Execution *args, IdRange *wanted) {
   TappedProgram *program = tapped_program(tap, args->executable, args->execute_device);
   if (!program || (args->num_args > 0 && !args->argument_lists)) return NULL;
   Launch *launch = launch_create(program, args);
-  if (!launch && !tap_check(tap, status_out_of_memory())) return NULL;
+  if (!launch) return tap_out_of_memory(tap);
   TappedClient *client = program->client;
   launch->entry = record_number(client, launch->request.output_count);
   if (!choose_cores(tap, launch, args) || !add_inputs(tap, launch, args)) {
@@ -180,7 +180,7 @@ static void exchange_buffers(Tap *tap, const Launch *launch, const Execution *ar
     atomic_store_explicit(&known->event, args->device_complete_events[0], memory_order_relaxed);
   }
   pthread_mutex_unlock(&tap->mutex);
-  if (!added) tap_check(tap, status_out_of_memory());
+  if (!added) tap_out_of_memory(tap);
 }
 
 // Sees which inputs a program's first launch really consumed. Those that the entry does not name

@@ -55,7 +55,7 @@ static void promise_upload(Promise *promise, const uint8_t *contents) {
 
 static Promises *promises_create(Tap *tap, size_t count) {
   Promises *promises = calloc(1, sizeof *promises + count * sizeof *promises->at);
-  if (!promises) tap_check(tap, status_out_of_memory());
+  if (!promises) tap_out_of_memory(tap);
   return promises;
 }
 
@@ -154,7 +154,7 @@ static uint8_t *add_part(Tap *tap, Promise *promise, const void *data, size_t of
   uint8_t *parts = promise->parts;
   if (!parts) {
     uint8_t *fresh = calloc(1, promise->size);
-    if (!fresh && !tap_check(tap, status_out_of_memory())) return NULL;
+    if (!fresh) return tap_out_of_memory(tap);
     if (!atomic_compare_exchange_strong(&promise->parts, &parts, fresh)) free(fresh);
     parts = promise->parts;
   }

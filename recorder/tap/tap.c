@@ -61,15 +61,13 @@ void tap_finish(Tap *tap) {
   if (tap->writer) status_free(writer_finish(tap->writer));
 }
 
-bool tap_check(Tap *tap, Status *status) {
-  if (!status) return true;
-  if (status_code(status) == STATUS_RESOURCE_EXHAUSTED) {
-    writer_fail(tap->writer, status);
+void tap_report(Tap *tap, Status *failure) {
+  if (status_code(failure) == STATUS_RESOURCE_EXHAUSTED) {
+    writer_fail(tap->writer, failure);
   } else {
-    writer_gap(tap->writer, status_message(status));
-    status_free(status);
+    writer_gap(tap->writer, status_message(failure));
+    status_free(failure);
   }
-  return false;
 }
 
 typedef struct Key {
@@ -81,7 +79,8 @@ bool tap_put(Tap *tap, Known as, const void *address, void *value) {
   pthread_mutex_lock(&tap->mutex);
   bool added = map_put(&tap->objects, &(Key){as, address}, sizeof(Key), value);
   pthread_mutex_unlock(&tap->mutex);
-  return added || tap_check(tap, status_out_of_memory());
+  if (!added) tap_out_of_memory(tap);
+  return added;
 }
 
 void *tap_get(Tap *tap, Known as, const void *address) {

@@ -68,9 +68,21 @@ static inline LaunchEvent *tap_launch_event(Tap *tap, const PJRT_Event *event) {
   return &tap->launch_events[(uintptr_t)event % LAUNCH_EVENT_COUNT];
 }
 
-// Consumes the result of the tap's own work, and returns whether it is success. A lack of memory
-// stops the recording, and any other failure is a gap.
-bool tap_check(Tap *tap, Status *status);
+// Consumes a failure of the tap's own work. A lack of memory stops the recording, and any other
+// failure is a gap.
+void tap_report(Tap *tap, Status *failure);
+
+// Reports `status` if it is a failure. Returns whether it is success.
+static inline bool tap_check(Tap *tap, Status *status) {
+  if (status) tap_report(tap, status);
+  return !status;
+}
+
+// Stops the recording, and returns NULL.
+static inline void *tap_out_of_memory(Tap *tap) {
+  tap_report(tap, status_out_of_memory());
+  return NULL;
+}
 
 // The caller keeps owning `value`. Returns false, and stops the recording, without memory.
 bool tap_put(Tap *tap, Known as, const void *address, void *value);

@@ -12,7 +12,7 @@ EXPORTED int rand_r(unsigned *seed) {
 
 EXPORTED const char *__tsan_default_options(void);
 const char *__tsan_default_options(void) {
-  return "allocator_may_return_null=1:halt_on_error=1 abort_on_error=1";
+  return "allocator_may_return_null=1 halt_on_error=1 abort_on_error=1";
 }
 #endif
 
@@ -20,7 +20,7 @@ const char *__tsan_default_options(void) {
 // Criterion takes little notice of a worker's exit status, but does of a signal.
 EXPORTED const char *__asan_default_options(void);
 const char *__asan_default_options(void) {
-  return "allocator_may_return_null=1:abort_on_error=1";
+  return "allocator_may_return_null=1 abort_on_error=1";
 }
 
 EXPORTED const char *__ubsan_default_options(void);
