@@ -25,7 +25,7 @@ Status *contents_type(Tap *tap, PJRT_Buffer *buffer, ArrayType *type) {
 }
 
 bool contents_are_plain(Tap *tap, PJRT_Buffer *buffer) {
-  ArrayType type;
+  ArrayType type = {0};
   PJRT_Buffer_GetMemoryLayout_Args device = {.buffer = buffer};
   int64_t strides[SHAPE_MAX_RANK];
   size_t span;

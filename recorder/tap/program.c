@@ -98,6 +98,8 @@ static Status *ask_for_source(void *argument) {
     source->options.size = options.serialized_bytes_size;
     source->options.data =
         arena_copy(&loading->arena, options.serialized_bytes, source->options.size, 1);
+  }
+  if (options.serialized_compile_options_deleter) {
     options.serialized_compile_options_deleter(options.serialized_compile_options);
   }
   if (source->code.size) return NULL;
