@@ -11,15 +11,6 @@
 #include "bench/figure.h"
 #include "bench/workload.h"
 #include "recorder/reader.h"
-#include "recorder/shim.h"
-
-static void record(int64_t entries) {
-  Driver *shim = NULL;
-  require(shim_create(idle_driver(), &(ShimOptions){scratch_path(), .overwrite = true}, &shim));
-  workload_run_small(shim, entries);
-  require(shim_finish(shim));
-  driver_destroy(shim);
-}
 
 static Status *skip_entry(UNUSED void *context, UNUSED const EntryRow *row) {
   return NULL;
@@ -65,7 +56,7 @@ static bool measure(const char *tpurr, const char *by, double peer_seconds) {
 
 int main(int argc, char **argv) {
   if (argc < 2) require(status_new(STATUS_INVALID_ARGUMENT, "usage: compare TPURR [ENTRIES]"));
-  record(argc > 2 ? strtoll(argv[2], NULL, 10) : 1000000);
+  workload_record(argc > 2 ? strtoll(argv[2], NULL, 10) : 1000000);
   double peer_seconds = seconds_to_read();
   bool by_time = measure(argv[1], "time", peer_seconds);
   return measure(argv[1], "cost", peer_seconds) && by_time ? 0 : 1;

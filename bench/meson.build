@@ -2,7 +2,7 @@
 bench_support = static_library(
   'bench_support',
   files('figure.c', 'workload.c'),
-  dependencies: driver,
+  dependencies: recorder,
   build_by_default: false,
   kwargs: internal,
 )

@@ -7,24 +7,15 @@
 
 #include "bench/figure.h"
 #include "bench/workload.h"
-#include "recorder/shim.h"
 
 enum { DEFAULT_ENTRIES = 300000, ROUNDS = 5, TARGET_NS = 2000 };
-
-static void record(int64_t entries) {
-  Driver *shim = NULL;
-  require(shim_create(idle_driver(), &(ShimOptions){scratch_path(), .overwrite = true}, &shim));
-  workload_run_small(shim, entries);
-  require(shim_finish(shim));
-  driver_destroy(shim);
-}
 
 int main(int argc, char **argv) {
   int64_t entries = argc > 1 ? strtoll(argv[1], NULL, 10) : DEFAULT_ENTRIES;
   if (entries < ENTRIES_PER_STEP) {
     require(status_new(STATUS_INVALID_ARGUMENT, "ENTRIES must be at least %d", ENTRIES_PER_STEP));
   }
-  record(entries);
+  workload_record(entries);
   Trace *trace = NULL;
   require(trace_open(scratch_path(), &trace));
   double direct[ROUNDS];

@@ -7,6 +7,7 @@
 #include "bench/figure.h"
 #include "driver/entry.h"
 #include "driver/shape.h"
+#include "recorder/shim.h"
 
 enum { SMALL_PAYLOAD_SIZE = 16, STAMP_INTERVAL = 64 << 10 };
 
@@ -146,4 +147,12 @@ void workload_run(Driver *driver, Workload workload) {
 void workload_run_small(Driver *driver, int64_t entries) {
   uint8_t upload[SMALL_PAYLOAD_SIZE] = {0};
   workload_run(driver, (Workload){entries / ENTRIES_PER_STEP, upload, sizeof upload});
+}
+
+void workload_record(int64_t entries) {
+  Driver *shim = NULL;
+  require(shim_create(idle_driver(), &(ShimOptions){scratch_path(), .overwrite = true}, &shim));
+  workload_run_small(shim, entries);
+  require(shim_finish(shim));
+  driver_destroy(shim);
 }

@@ -22,3 +22,6 @@ void workload_run(Driver *driver, Workload workload);
 
 // A workload of about `entries` entries whose uploads have 16 bytes.
 void workload_run_small(Driver *driver, int64_t entries);
+
+// Records that workload, on the idle driver, to scratch_path().
+void workload_record(int64_t entries);

@@ -1,5 +1,6 @@
 // The gate by cost: what one run asks for, counted without a clock.
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "driver/chip.h"
@@ -14,7 +15,7 @@ typedef enum CostItem {
   ITEM_COPIED,
   ITEM_FLOPS,
   ITEM_PEAK_MEMORY,
-  ITEM_ROOFLINE,
+  ITEM_ROOFLINE,  // Last, since it may be left out.
   ITEM_COUNT,
 } CostItem;
 
@@ -104,6 +105,14 @@ static CostRow judge(const Gate *gate, CostRow row, double base, double next) {
   return row;
 }
 
+static int worst_first(const void *first, const void *second) {
+  const CostRow *a = first;
+  const CostRow *b = second;
+  if (a->verdict != b->verdict) return (int)a->verdict - (int)b->verdict;
+  if (fabs(a->change) != fabs(b->change)) return fabs(a->change) < fabs(b->change) ? 1 : -1;
+  return a->unit != b->unit ? (int)a->unit - (int)b->unit : strcmp(a->name, b->name);
+}
+
 void gate_by_cost(Gate *gate) {
   const Chip *chip = choose_chip(gate);
   double base[ITEM_COUNT] = {0};
@@ -111,8 +120,9 @@ void gate_by_cost(Gate *gate) {
   add_up(gate->base, chip, base);
   add_up(gate->next, chip, next);
   check_uncounted(gate);
-  CostRow rows[ITEM_COUNT];
-  for (CostItem item = 0; item < ITEM_COUNT; item++) {
+  CostRow *rows = gate->comparison->costs = ARENA_ARRAY(gate->arena, CostRow, ITEM_COUNT);
+  size_t count = gate->comparison->cost_count = chip ? ITEM_COUNT : ITEM_ROOFLINE;
+  for (CostItem item = 0; item < count; item++) {
     rows[item] = judge(gate, blank_rows[item], base[item], next[item]);
     gate->seen[rows[item].verdict] = true;
   }
@@ -120,11 +130,5 @@ void gate_by_cost(Gate *gate) {
     rows[ITEM_ROOFLINE].name =
         arena_printf(gate->arena, "%s (%s)", rows[ITEM_ROOFLINE].name, chip->device_kind);
   }
-  Verdicts *comparison = gate->comparison;
-  for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
-    for (CostItem item = 0; item < ITEM_COUNT; item++) {
-      if (rows[item].verdict != verdict || (item == ITEM_ROOFLINE && !chip)) continue;
-      ARENA_APPEND(gate->arena, comparison->costs, comparison->cost_count, rows[item]);
-    }
-  }
+  qsort(rows, count, sizeof *rows, worst_first);
 }
