@@ -234,8 +234,8 @@ def test_unreduced_arrays_keep_their_terms(term):
         )
         terms = jax.jit(cast)(jax.device_put(X, P("y")))
         expected = [np.asarray(term(part)) for part in np.split(X, 4)]
-        for place, shard in enumerate(terms.addressable_shards):
-            np.testing.assert_array_equal(shard.data, expected[place % 4])
+        for i, shard in enumerate(terms.addressable_shards):
+            np.testing.assert_array_equal(shard.data, expected[i % 4])
         add_up = jax.shard_map(lambda x: lax.psum(x, "y"), in_specs=unreduced, out_specs=P())
         np.testing.assert_array_equal(jax.jit(add_up)(terms), sum(expected))
         np.testing.assert_array_equal(jax.reshard(terms + terms, P()), 2 * sum(expected))
