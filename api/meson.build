@@ -1,7 +1,19 @@
 api_dependencies = [driver_grpc, driver_pjrt, recorder, replay, simulator]
 api_library = static_library(
   'api',
-  files(run_command('sh', '-c', 'ls *.c 2>/dev/null; true', check: true).stdout().split()),
+  files(
+    'buffers.c',
+    'door.c',
+    'error.c',
+    'event.c',
+    'maintenance.c',
+    'outline.c',
+    'plugin.c',
+    'programs.c',
+    'schemes.c',
+    'shape.c',
+    'system_info.c',
+  ),
   dependencies: api_dependencies,
   kwargs: internal,
 )

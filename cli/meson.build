@@ -1,1 +1,20 @@
-cli_sources = files(run_command('sh', '-c', 'ls *.c 2>/dev/null; true', check: true).stdout().split())
+cli_sources = files(
+  'bench.c',
+  'capture_flags.c',
+  'check.c',
+  'command.c',
+  'compare.c',
+  'export.c',
+  'info.c',
+  'main.c',
+  'output.c',
+  'record.c',
+  'replay.c',
+  'replay_report.c',
+  'report.c',
+  'report_flags.c',
+  'run.c',
+  'serve.c',
+  'threshold.c',
+  'workspace.c',
+)

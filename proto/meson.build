@@ -1,7 +1,7 @@
 protoc = find_program('protoc-c')
 proto_sources = []
 proto_headers = []
-foreach name : run_command('sh', '-c', 'basename -s .proto *.proto', check: true).stdout().split()
+foreach name : ['compile_options', 'hlo', 'lenient', 'plugin', 'tpu_driver', 'xla_data']
   generated = custom_target(
     name + '.pb-c',
     input: name + '.proto',

@@ -1,4 +1,4 @@
-kernel_sources = files(run_command('sh', '-c', 'ls *.c 2>/dev/null; true', check: true).stdout().split())
+kernel_sources = files('collective.c', 'planned.c', 'runtime.c', 'tensor.c')
 kernel_libraries = []
 kernel_dependencies = [program]
 subdir('elementwise')
