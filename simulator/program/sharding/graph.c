@@ -1,7 +1,7 @@
 // Walks a program, and links its arrays. A function is walked anew for each call.
 #include "simulator/program/sharding/graph.h"
 
-#include <string.h>
+#include <assert.h>
 
 #include "base/arithmetic.h"
 #include "simulator/program/op_name.h"
@@ -41,7 +41,8 @@ static void bind(Graph *graph, Value *value, const Slot *slot) {
 
 static Slot *look_up(const Scope *scope, const Value *value) {
   while (scope->region != value->region) {
-    scope = scope->outer;  // NOLINT(clang-analyzer-core.NullDereference): checked to be in scope.
+    scope = scope->outer;
+    assert(scope && "program_check() makes sure that values are visible");
   }
   return scope->slots[value->index];
 }

@@ -7,24 +7,24 @@
 
 static const struct {
   const char *text;
-  int device_count;
   const char *tiles;
+  int device_count;
   bool has_axes;  // It needs no table of devices, so it propagates along with the others.
 } matrices[] = {
-    {"{replicated}", 8, "replicated", true},
-    {"{maximal device=3}", 8, "replicated", true},
-    {"{devices=[2,4]<=[8]}", 8, "2x4:0,1,2,3,4,5,6,7", true},
-    {"{devices=[4,2]<=[2,4]T(1,0)}", 8, "4x2:0,2,4,6,1,3,5,7", true},
-    {"{devices=[8,1]<=[2,4]T(1,0)}", 8, "8x1:0,2,4,6,1,3,5,7", true},
-    {"{devices=[4,2]0,4,1,5,2,6,3,7}", 8, "4x2:0,2,4,6,1,3,5,7", true},
-    {"{devices=[1,4,2]<=[2,4]T(1,0) last_tile_dim_replicate}", 8, "1x4:0,1,2,3,0,1,2,3", true},
-    {"{devices=[2,1,2,2]<=[8] last_tile_dims={manual, replicated}}", 8, "2x1:0,0,0,0,1,1,1,1",
+    {"{replicated}", "replicated", 8, true},
+    {"{maximal device=3}", "replicated", 8, true},
+    {"{devices=[2,4]<=[8]}", "2x4:0,1,2,3,4,5,6,7", 8, true},
+    {"{devices=[4,2]<=[2,4]T(1,0)}", "4x2:0,2,4,6,1,3,5,7", 8, true},
+    {"{devices=[8,1]<=[2,4]T(1,0)}", "8x1:0,2,4,6,1,3,5,7", 8, true},
+    {"{devices=[4,2]0,4,1,5,2,6,3,7}", "4x2:0,2,4,6,1,3,5,7", 8, true},
+    {"{devices=[1,4,2]<=[2,4]T(1,0) last_tile_dim_replicate}", "1x4:0,1,2,3,0,1,2,3", 8, true},
+    {"{devices=[2,1,2,2]<=[8] last_tile_dims={manual, replicated}}", "2x1:0,0,0,0,1,1,1,1", 8,
      true},
-    {"{{devices=[2,1]<=[2]}, {replicated}}", 2, "2x1:0,1", true},
-    {"{devices=[2,3]<=[3,2]T(1,0)}", 6, "2x3:0,3,1,4,2,5", true},
-    {"{devices=[2,3]<=[2,3]T(1,0)}", 6, "2x3:0,2,4,1,3,5", false},
-    {"{devices=[2,4]0,1,2,3,7,6,5,4}", 8, "2x4:0,1,2,3,7,6,5,4", false},
-    {"{devices=[2,1,2]3,0,1,2 last_tile_dim_replicate}", 4, "2x1:0,1,1,0", false},
+    {"{{devices=[2,1]<=[2]}, {replicated}}", "2x1:0,1", 2, true},
+    {"{devices=[2,3]<=[3,2]T(1,0)}", "2x3:0,3,1,4,2,5", 6, true},
+    {"{devices=[2,3]<=[2,3]T(1,0)}", "2x3:0,2,4,1,3,5", 6, false},
+    {"{devices=[2,4]0,1,2,3,7,6,5,4}", "2x4:0,1,2,3,7,6,5,4", 8, false},
+    {"{devices=[2,1,2]3,0,1,2 last_tile_dim_replicate}", "2x1:0,1,1,0", 4, false},
 };
 
 Test(gspmd, gives_each_device_its_tile) {

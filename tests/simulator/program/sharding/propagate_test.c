@@ -14,6 +14,8 @@
 // Compile options that leave all parameters and results to the compiler.
 static const uint8_t all_free[] = {0x1a, 7, 0x62, 1, 1, 0x92, 1, 1, 1};
 
+enum { MOST_PARAMETERS = 2 };
+
 static Region *function;
 static Emitter emitter;
 
@@ -32,7 +34,7 @@ static Value *matrix(int64_t rows, int64_t columns) {
 static Program *program_of(Value *const *results, const char *const *stated) {
   Program *program = build_program(build_return(function, results));
   program->partition_count = 8;
-  for (int i = 0; i < function->parameter_count; i++) {
+  for (int i = 0; i < function->parameter_count && i < MOST_PARAMETERS; i++) {
     if (stated[i]) program->parameters[i].tiling = spelled(stated[i], 2);
   }
   return program;
@@ -55,7 +57,7 @@ static const Program *propagate(Value *const *results, const char *const *stated
   return program;
 }
 
-#define STATED(...) ((const char *[]){__VA_ARGS__})
+#define STATED(...) ((const char *[MOST_PARAMETERS]){__VA_ARGS__})
 
 static void expect(const Port *port, int rank, const char *text) {
   Sharding expected = tiling_to_sharding(test_arena(), spelled(text, rank), rank, 8);
