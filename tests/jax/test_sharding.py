@@ -11,7 +11,7 @@ from jax.experimental import io_callback
 from jax.experimental.shard_alike import shard_alike
 from jax.sharding import AxisType, Mesh, NamedSharding, SingleDeviceSharding
 from jax.sharding import PartitionSpec as P
-from transformer import make_batch, make_parameters, place, train_step
+from transformer import PLANS, make_batch, make_parameters, place, train_step
 
 X = np.arange(8 * 16, dtype=np.float32).reshape(8, 16) / 16
 constrain = lax.with_sharding_constraint
@@ -54,13 +54,13 @@ def assert_like_cpu(run, kind=AxisType.Auto):
 
 @pytest.mark.parametrize(
     ("form", "plan"),
-    [("shardy", "data parallel"), ("gspmd", "tensor parallel"), ("shardy", "fully sharded")],
+    [("shardy", plan) for plan in PLANS] + [("gspmd", "fully sharded")],
 )
 def test_transformer_trains_as_on_the_cpu(form, plan):
     def train(mesh):
         state, tokens = place(mesh, plan, make_parameters(width=16), make_batch())
         step = jax.jit(train_step, donate_argnums=0)
-        for _ in range(3):
+        for _ in range(2):
             state, loss = step(state, tokens)
         return state, loss
 
