@@ -91,9 +91,7 @@ Test(pool, a_blocked_job_holds_up_no_other) {
   cr_assert_eq(left, 1);
 }
 
-// ThreadSanitizer cannot start threads in the child of a fork.
-#ifndef __SANITIZE_THREAD__
-Test(pool, threads_restart_after_fork) {
+Test(pool, threads_restart_after_fork, .disabled = UNDER_THREAD_SANITIZER) {
   Pool *pool = NULL;
   ASSERT_OK(pool_create(2, &pool));
   cr_assert(visits_each_part_once(pool));
@@ -107,4 +105,3 @@ Test(pool, threads_restart_after_fork) {
   cr_assert_eq(status, 0);
   pool_destroy(pool);
 }
-#endif

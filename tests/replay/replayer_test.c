@@ -288,7 +288,7 @@ static void record_until_killed(void) {
   raise(SIGKILL);
 }
 
-Test(replayer, a_killed_recording_replays) {
+Test(replayer, a_killed_recording_replays, .disabled = UNDER_THREAD_SANITIZER) {
   pid_t child = fork();
   if (child == 0) record_until_killed();
   int status = 0;
