@@ -1,6 +1,7 @@
 """Sharded programs on sim://v5e-8, against JAX's CPU backend with 8 devices."""
 
 import contextlib
+import importlib.util
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +9,6 @@ import numpy as np
 import pytest
 from jax import lax
 from jax.experimental import io_callback
-from jax.experimental.shard_alike import shard_alike
 from jax.sharding import AxisType, Mesh, NamedSharding, SingleDeviceSharding
 from jax.sharding import PartitionSpec as P
 from transformer import PLANS, make_batch, make_parameters, place, train_step
@@ -68,6 +68,15 @@ def test_transformer_trains_as_on_the_cpu(form, plan):
         assert_like_cpu(train)
 
 
+def grouped(x):
+    """Nothing in JAX versions that have dropped shard_alike."""
+    if not importlib.util.find_spec("jax.experimental.shard_alike"):
+        return {}
+    from jax.experimental.shard_alike import shard_alike
+
+    return {"group": shard_alike(x, jnp.arange(128.0).reshape(8, 16))[1]}
+
+
 def propagated(x, w, rows):
     """x is P("x", "y"), w is P(None, "y") and rows is P("x")."""
     image = x.reshape(8, 4, 4, 1)
@@ -96,8 +105,7 @@ def propagated(x, w, rows):
         "branch": lax.cond(rows[0] > 0, lambda: x, lambda: jnp.zeros((8, 16))),
         "constraint": constrain(x + 1, P("y", None)) * 2,
         "open constraint": constrain(x - 1, P(None, P.UNCONSTRAINED)),
-        "group": shard_alike(x, jnp.arange(128.0).reshape(8, 16))[1],
-    }
+    } | grouped(x)
 
 
 def test_results_are_sharded_as_xla_shards_them():
@@ -136,6 +144,7 @@ def collectives(x):
         lax.pmax(x, ("y", "x")),
         lax.psum(x, "y", axis_index_groups=[[0, 3], [1, 2]]),
         lax.all_gather(x, "x", axis=1, tiled=True),
+        lax.all_gather(x, ("y", "x"), axis=1, tiled=True),
         lax.psum_scatter(x, "y", scatter_dimension=1, tiled=True),
         lax.all_to_all(x, "y", 0, 1, tiled=True),
         lax.ppermute(x, "y", ring),

@@ -5,7 +5,6 @@
 
 #include "tests/support/assertions.h"
 
-
 Arena *test_arena(void) {
   // The escape is never set up, so taking it crashes the test.
   static jmp_buf escape;

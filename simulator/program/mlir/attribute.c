@@ -32,6 +32,7 @@ static const Layout vhlo_layouts[ATTRIBUTE_CODE_COUNT] = {
     [19] = {MLIR_INTEGER, "v"},                               // result accuracy mode
     [20] = {MLIR_RECORD, "zzza"},                             // result accuracy
     [21] = {MLIR_RECORD, "zz"},                               // sub-axis
+    [22] = {MLIR_RECORD, "aA"},                               // axis reference
     [23] = {MLIR_RECORD, "aa"},                               // replica groups by mesh axes
     [24] = {MLIR_RECORD, "az"},                               // mesh axis
     [25] = {MLIR_RECORD, "ao"},                               // mesh

@@ -1,6 +1,9 @@
 // Lowers ops that involve other devices or the host.
+#include <string.h>
+
 #include "simulator/program/mlir/lower.h"
 #include "simulator/program/sharding/sharding.h"
+#include "simulator/program/sharding/tiling.h"
 
 // Each row of the tensor is a group; shorter groups are padded with -1.
 static void read_groups(Site *site, MlirAttribute *tensor, const char *name, Collective *into) {
@@ -18,6 +21,59 @@ static void read_groups(Site *site, MlirAttribute *tensor, const char *name, Col
   }
   into->groups = groups;
   into->group_count = (int)shape.dims[0];
+}
+
+// VHLO's codes for the attributes that give groups as the axes of a mesh.
+enum { AXIS_REFERENCE = 22, GROUPS_BY_AXES = 23, MESH_AXIS = 24, MESH = 25 };
+
+static bool is_vhlo(const MlirAttribute *attribute, uint64_t code) {
+  return attribute && attribute->dialect == DIALECT_VHLO && attribute->code == code;
+}
+
+static const MlirAttribute *list_in(MlirFile *file, const MlirAttribute *record, int index) {
+  return mlir_expect(file, mlir_item(file, record, index), MLIR_ARRAY, "replica_groups");
+}
+
+static const char *axis_name(MlirFile *file, const MlirAttribute *axis) {
+  return mlir_text(file, mlir_item(file, axis, 0), "an axis");
+}
+
+static Cut find_mesh_axis(Site *site, const MlirAttribute *axes, const char *name) {
+  Cut found = {.dimension = CUT_MANUAL, .opens_axis = true, .closes_axis = true};
+  int left = site_partition_count(site);
+  for (int i = 0; i < axes->item_count; i++) {
+    const MlirAttribute *axis = mlir_item(site->file, axes, i);
+    int64_t size = is_vhlo(axis, MESH_AXIS) ? axis->numbers[0] : 0;
+    if (size < 1 || left % size != 0) INVALID(site, "its mesh does not fit the partitions");
+    left /= (int)size;
+    if (strcmp(axis_name(site->file, axis), name) != 0) continue;
+    found.stride = left;
+    found.size = (int)size;
+  }
+  if (left != 1 || found.size == 0)
+    INVALID(site, "its mesh has no axis \"%s\", or too few devices", name);
+  return found;
+}
+
+// Returns false for what JAX does not write: sub-axes, and meshes that are named or list devices.
+static bool read_groups_by_axes(Site *site, const MlirAttribute *groups, Collective *into) {
+  MlirFile *file = site->file;
+  const MlirAttribute *mesh = mlir_item(file, groups, 0);
+  if (!is_vhlo(mesh, MESH) || mesh->item_count != 1) return false;
+  const MlirAttribute *references = list_in(file, groups, 1);
+  Tiling axes = {0};
+  for (int i = 0; i < references->item_count; i++) {
+    const MlirAttribute *reference = mlir_item(file, references, i);
+    if (!is_vhlo(reference, AXIS_REFERENCE) || reference->item_count != 1) return false;
+    const char *name = axis_name(file, reference);
+    if (!tiling_add_axis(&axes, find_mesh_axis(site, list_in(file, mesh, 0), name))) {
+      INVALID(site, "it uses axis \"%s\" twice", name);
+    }
+  }
+  Collective listed = tiling_to_groups(site->arena, &axes, site_partition_count(site));
+  into->groups = listed.groups;
+  into->group_count = listed.group_count;
+  return true;
 }
 
 // With a channel, these three number partitions within each replica. If a replica has only one, it
@@ -51,10 +107,16 @@ void lower_collective_attributes(Site *site, Op *op) {
   }
   const char *name = op->code == OP_COLLECTIVE_PERMUTE ? "source_target_pairs" : "replica_groups";
   MlirAttribute *groups = site_attribute(site, name);
-  bool by_mesh_axes = groups && groups->kind == MLIR_RECORD;
-  if (!by_mesh_axes) read_groups(site, groups, name, collective);
+  bool understood = true;
+  if (!is_vhlo(groups, GROUPS_BY_AXES)) {
+    read_groups(site, groups, name, collective);
+  } else if (site_partition_count(site) > 1) {
+    understood = read_groups_by_axes(site, groups, collective);
+  } else {
+    understood = !lowering->has_several_devices && lowering->replica_count <= 1;
+  }
 
-  if (by_mesh_axes && (lowering->has_several_devices || lowering->replica_count > 1)) {
+  if (!understood) {
     site_make_opaque(site, op, OP_UNKNOWN, "a collective over the axes of a mesh");
   } else if (site_attribute(site, "has_dynamic_root") && site_integer(site, "has_dynamic_root")) {
     site_make_opaque(site, op, OP_UNKNOWN, "collective_broadcast with a dynamic root");
