@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "simulator/program/mlir/lower.h"
+#include "simulator/program/mlir/shardy.h"
 #include "simulator/program/sharding/sharding.h"
-#include "simulator/program/sharding/tiling.h"
 
 // Each row of the tensor is a group; shorter groups are padded with -1.
 static void read_groups(Site *site, MlirAttribute *tensor, const char *name, Collective *into) {
@@ -39,7 +39,7 @@ static const char *axis_name(MlirFile *file, const MlirAttribute *axis) {
 }
 
 static Cut find_mesh_axis(Site *site, const MlirAttribute *axes, const char *name) {
-  Cut found = {.dimension = CUT_MANUAL, .opens_axis = true, .closes_axis = true};
+  Cut found = {.opens_axis = true, .closes_axis = true};
   int left = site_partition_count(site);
   for (int i = 0; i < axes->item_count; i++) {
     const MlirAttribute *axis = mlir_item(site->file, axes, i);
@@ -55,18 +55,21 @@ static Cut find_mesh_axis(Site *site, const MlirAttribute *axes, const char *nam
   return found;
 }
 
-// Returns false for what JAX does not write: sub-axes, and meshes that are named or list devices.
+// Returns false for what JAX does not write: sub-axes, and meshes that list their devices.
 static bool read_groups_by_axes(Site *site, const MlirAttribute *groups, Collective *into) {
   MlirFile *file = site->file;
-  const MlirAttribute *mesh = mlir_item(file, groups, 0);
-  if (!is_vhlo(mesh, MESH) || mesh->item_count != 1) return false;
+  MlirAttribute *mesh = mlir_item(file, groups, 0);
+  const MlirAttribute *named = mesh->kind == MLIR_STRING ? shardy_named_mesh(site, mesh) : NULL;
+  if (named ? named->number_count > 0 : !is_vhlo(mesh, MESH) || mesh->item_count != 1) return false;
   const MlirAttribute *references = list_in(file, groups, 1);
   Tiling axes = {0};
   for (int i = 0; i < references->item_count; i++) {
     const MlirAttribute *reference = mlir_item(file, references, i);
     if (!is_vhlo(reference, AXIS_REFERENCE) || reference->item_count != 1) return false;
     const char *name = axis_name(file, reference);
-    if (!tiling_add_axis(&axes, find_mesh_axis(site, list_in(file, mesh, 0), name))) {
+    Cut axis = named ? shardy_find_axis(site, named, mlir_item(file, reference, 0)->bytes)
+                     : find_mesh_axis(site, list_in(file, mesh, 0), name);
+    if (!tiling_add_axis(&axes, axis)) {
       INVALID(site, "it uses axis \"%s\" twice", name);
     }
   }

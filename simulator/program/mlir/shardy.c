@@ -30,6 +30,13 @@ static MlirAttribute *expect_record(Site *site, MlirAttribute *attribute, uint64
   return attribute;
 }
 
+const MlirAttribute *shardy_named_mesh(Site *site, MlirAttribute *name) {
+  Bytes key = mlir_expect(site->file, name, MLIR_STRING, "mesh")->bytes;
+  const MlirAttribute *mesh = map_get(site->lowering->meshes_by_name, key.data, key.size);
+  if (!mesh) INVALID(site, "there is no mesh \"%s\"", mlir_text(site->file, name, "mesh"));
+  return mesh;
+}
+
 static const MlirAttribute *mesh_of(Site *site, MlirAttribute *sharding) {
   if (is_record(sharding, REDUCING_SHARDING)) {
     scratch_refuse(&site->file->scratch,
@@ -38,11 +45,7 @@ static const MlirAttribute *mesh_of(Site *site, MlirAttribute *sharding) {
   if (!is_record(sharding, UNREDUCED_SHARDING)) expect_record(site, sharding, SHARDING);
   MlirAttribute *mesh = mlir_item(site->file, sharding, 0);
   if (mesh->kind == MLIR_MESH) return mesh;
-  MlirAttribute *name = mesh->item_count ? mlir_item(site->file, mesh, 0) : mesh;
-  Bytes key = mlir_expect(site->file, name, MLIR_STRING, "mesh")->bytes;
-  mesh = map_get(site->lowering->meshes_by_name, key.data, key.size);
-  if (!mesh) INVALID(site, "there is no mesh \"%s\"", mlir_text(site->file, name, "mesh"));
-  return mesh;
+  return shardy_named_mesh(site, mesh->item_count ? mlir_item(site->file, mesh, 0) : mesh);
 }
 
 // The axis `name`, with a size of 0 if there is none. `*device_count` is the size of the mesh.
@@ -65,7 +68,7 @@ static Cut search_mesh(MlirFile *file, const MlirAttribute *mesh, Bytes name, in
   return found;
 }
 
-static Cut find_axis(Site *site, const MlirAttribute *mesh, Bytes name) {
+Cut shardy_find_axis(Site *site, const MlirAttribute *mesh, Bytes name) {
   int device_count = 0;
   Cut axis = search_mesh(site->file, mesh, name, &device_count);
   if (axis.size == 0) {
@@ -88,7 +91,7 @@ static void add_axis(Site *site, Tiling *tiling, Cut axis, Bytes name, int dimen
 // A sub-axis is `size` of an axis, after a major part of `before`.
 static void add_reference(Site *site, Tiling *tiling, const MlirAttribute *mesh,
                           MlirAttribute *reference, int dimension) {
-  Cut axis = find_axis(site, mesh, expect_record(site, reference, AXIS)->bytes);
+  Cut axis = shardy_find_axis(site, mesh, expect_record(site, reference, AXIS)->bytes);
   if (reference->item_count) {
     const int64_t *part =
         expect_record(site, mlir_item(site->file, reference, 0), SUB_AXIS)->numbers;
@@ -194,7 +197,7 @@ Tiling shardy_manual_axes(Site *site, MlirAttribute *names, MlirAttribute *shard
   Tiling axes = read_devices(site, search.found);
   for (int i = 0; i < names->item_count; i++) {
     Bytes name = axis_name(site->file, names, i);
-    add_axis(site, &axes, find_axis(site, search.found, name), name, CUT_MANUAL);
+    add_axis(site, &axes, shardy_find_axis(site, search.found, name), name, CUT_MANUAL);
   }
   return axes;
 }

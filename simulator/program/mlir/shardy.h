@@ -4,6 +4,10 @@
 #include "simulator/program/mlir/site.h"
 #include "simulator/program/sharding/tiling.h"
 
+// One of the module's meshes, and one of a mesh's axes.
+const MlirAttribute *shardy_named_mesh(Site *site, MlirAttribute *name);
+Cut shardy_find_axis(Site *site, const MlirAttribute *mesh, Bytes name);
+
 // The sharding of an array of `rank`. It lasts.
 const Tiling *shardy_tiling(Site *site, MlirAttribute *sharding, int rank);
 
