@@ -2,12 +2,12 @@
 bench_support = static_library(
   'bench_support',
   files('figure.c', 'workload.c'),
-  dependencies: recorder,
+  dependencies: driver,
   build_by_default: false,
   kwargs: internal,
 )
 
-foreach name : ['shim', 'writer', 'memory', 'replayer']
+foreach name : ['shim', 'writer', 'memory', 'replayer', 'compare']
   benchmark(
     name,
     executable(
@@ -17,32 +17,23 @@ foreach name : ['shim', 'writer', 'memory', 'replayer']
       dependencies: replay,
       build_by_default: false,
     ),
+    args: name == 'compare' ? tpurr : [],
     timeout: 600,
   )
 endforeach
 
-benchmark(
-  'compare',
-  executable(
-    'compare',
-    'compare.c',
-    link_with: bench_support,
-    dependencies: replay,
-    build_by_default: false,
-  ),
-  args: tpurr,
-  timeout: 600,
-)
-
-benchmark(
-  'tap',
-  find_program('bash'),
-  args: [
-    '-c',
-    'source "$0/scripts/environments.sh" && "$JAX_ENV/bin/python" "$0/bench/tap.py" "$1"',
-    meson.project_source_root(),
-    tpurr,
-  ],
-  depends: [libtpurr_tap, libtpurr_preload],
-  timeout: 600,
-)
+# These need the clients that scripts/install-clients installs.
+foreach name : ['tap', 'replay_step', 'gating', 'sharded_step', 'sizing']
+  benchmark(
+    name,
+    find_program('bash'),
+    args: [
+      '-c',
+      'source "$0/scripts/environments.sh" && "$JAX_ENV/bin/python" "$0/bench/$1.py"',
+      meson.project_source_root(),
+      name,
+    ],
+    depends: [tpurr, libtpurr, libtpurr_tap, libtpurr_preload],
+    timeout: 1800,
+  )
+endforeach

@@ -6,6 +6,7 @@ simulator = declare_dependency(
     'simulator',
     files(
       'plan/control.c',
+      'plan/frame.c',
       'plan/fuse.c',
       'plan/lifetime.c',
       'plan/lower.c',

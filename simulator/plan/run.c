@@ -1,9 +1,8 @@
 // The interpreter. Instances take turns on the calling thread, and each pauses at a collective.
-#include <stdlib.h>
-
 #include "base/arithmetic.h"
 #include "base/float_mode.h"
 #include "simulator/plan/commands.h"
+#include "simulator/plan/frame.h"
 #include "simulator/program/op_name.h"
 
 typedef struct Instance {
@@ -144,20 +143,18 @@ Status *plan_run(const Plan *plan, const PlanRun *run) {
   size_t shared = padded(count * sizeof(Instance)) + padded(count * sizeof(KernelCall)) +
                   padded(plan->scratch_bytes);
   size_t each = padded(plan->tensor_count * sizeof(Tensor)) + padded(plan->summary.temporary_bytes);
-  // malloc() is much quicker than aligned_alloc(), which matters to tiny programs.
-  char *memory =
-      each < PTRDIFF_MAX / count ? malloc(POOL_SCRATCH_ALIGNMENT + shared + count * each) : NULL;
+  char *memory = each < PTRDIFF_MAX / count ? frame_take(shared + count * each) : NULL;
   if (!memory) {
     return status_new(STATUS_RESOURCE_EXHAUSTED,
                       "the host has no memory for %.0f bytes of temporaries",
                       (double)shared + (double)count * (double)each);
   }
   Machine machine = {.plan = plan, .run = run};
-  start_machine(&machine, memory + (padded((uintptr_t)memory) - (uintptr_t)memory));
+  start_machine(&machine, memory);
   FloatMode callers_mode = float_mode_get();
   float_mode_set(float_mode_standard(plan->numerics == NUMERICS_TPU));
   Status *status = run_instances(&machine);
   float_mode_set(callers_mode);
-  free(memory);
+  frame_give_back(memory);
   return status;
 }

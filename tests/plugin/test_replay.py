@@ -65,3 +65,14 @@ def test_checkpoints_verify_it_without_its_data(hashes, uri):
     (run,) = verify(hashes, uri)
     assert run["checkpoints"] == 2
     assert run["made_up"] > 0 and run["unchecked_made_up"] > 0
+
+
+def test_a_transformer_on_eight_devices_verifies_on_the_simulator(tmp_path):
+    trace = tmp_path / "transformer.trace"
+    program = Path(__file__).with_name("transformer_training.py")
+    command = [TPURR, "record", "-o", trace, "--", sys.executable, program, PLUGIN]
+    subprocess.run(
+        command, env=dict(os.environ, JAX_PLATFORMS="xcpu"), check=True, timeout=PATIENCE
+    )
+    (run,) = verify(trace, "sim://v5e-8?numerics=exact")
+    assert run["compared"] > 100 and run["compared_as_bytes"] == 0
