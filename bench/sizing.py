@@ -51,7 +51,7 @@ def size_a_step() -> None:
 
     def loss(params: Any, tokens: Any) -> Any:
         x = params["embed"][tokens].astype(jnp.bfloat16)
-        x, _ = jax.lax.scan(jax.checkpoint(layer), x, params["layers"])  # type: ignore[attr-defined]
+        x, _ = jax.lax.scan(jax.checkpoint(layer), x, params["layers"])
         logits = norm(x) @ params["unembed"]
         return optax.softmax_cross_entropy_with_integer_labels(logits, tokens).mean()
 

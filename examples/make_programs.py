@@ -17,7 +17,7 @@ def axpy(a: jax.Array, x: jax.Array, y: jax.Array) -> tuple[jax.Array, jax.Array
 
 def main() -> None:
     # Keeps this machine's paths out of the programs.
-    jax.config.update("jax_traceback_in_locations_limit", 0)  # type: ignore[no-untyped-call]
+    jax.config.update("jax_traceback_in_locations_limit", 0)
     arguments = jnp.float32(0), jnp.zeros(4), jnp.zeros(4)
     folder = Path(__file__).parent
     hlo = jax.jit(axpy).lower(*arguments).compiler_ir("hlo")

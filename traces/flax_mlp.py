@@ -66,5 +66,5 @@ def train() -> list[float]:
 
 if __name__ == "__main__":
     # Programs carry their source files' paths. Keep only the names.
-    jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")  # type: ignore[no-untyped-call]
+    jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")
     print(json.dumps(train()))

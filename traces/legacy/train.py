@@ -19,7 +19,7 @@ MODELS = {"mlp": mlp.run, "convnet": convnet.run, "transformer": transformer.run
 def main(platform: str, *names: str) -> None:
     # Programs name their source files. Keep this machine's folders out of recordings.
     option = "jax_hlo_source_file_canonicalization_regex"
-    jax.config.update(option, ".*/")  # type: ignore[no-untyped-call]
+    jax.config.update(option, ".*/")
     if jax.default_backend() != platform:
         sys.exit(f"JAX is running on {jax.default_backend()}, not on {platform}")
     print(json.dumps({name: MODELS[name]() for name in names}))
