@@ -7,9 +7,9 @@
 typedef struct Target {
   const char *name;
   OpCode code;
+  bool bounds_shards;  // It turns arrays into shards or back, so is a hint only on one device.
   // May be NULL. Replaces the op's attributes, or on failure leaves the op as it was.
   Status *(*configure)(Op *op, CustomCallConfig config);
-  bool bounds_shards;  // It turns arrays into shards or back, so is a hint only on one device.
 } Target;
 
 static bool is_flag(const uint8_t *text) {
@@ -58,15 +58,15 @@ static Status *configure_zeros(Op *op, UNUSED CustomCallConfig config) {
 }
 
 static const Target targets[] = {
-    {"AllocateBuffer", OP_CONSTANT, configure_zeros},
-    {"ApproxTopK", OP_APPROX_TOP_K, configure_approx_top_k},
+    {"AllocateBuffer", OP_CONSTANT, .configure = configure_zeros},
+    {"ApproxTopK", OP_APPROX_TOP_K, .configure = configure_approx_top_k},
     {"CustomSPMDPartitioning", OP_CALL},  // Its function says what it does to whole arrays.
-    {"Eigh", OP_EIGH, configure_eigh},
+    {"Eigh", OP_EIGH, .configure = configure_eigh},
     {"LuDecomposition", OP_LU},
-    {"PartialReduce", OP_APPROX_TOP_K, configure_approx_top_k},
+    {"PartialReduce", OP_APPROX_TOP_K, .configure = configure_approx_top_k},
     {"ProductOfElementaryHouseholderReflectors", OP_HOUSEHOLDER_PRODUCT},
     {"Qr", OP_QR},
-    {"TopK", OP_TOP_K, configure_top_k},
+    {"TopK", OP_TOP_K, .configure = configure_top_k},
     // Hints to the compiler: on sharding, layout, placement and dead code.
     {"InspectSharding", OP_IDENTITY},
     {"LayoutConstraint", OP_IDENTITY},
