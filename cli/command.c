@@ -15,6 +15,7 @@
 #include "api/schemes.h"
 #include "base/log.h"
 #include "cli/verb.h"
+#include "cli/workspace.h"
 #include "driver/chip.h"
 #include "recorder/process.h"
 #include "recorder/tap/entry.h"
@@ -149,8 +150,7 @@ static Status *spawn_and_wait(const char *const *command, int *wait_status) {
 }
 
 static Status *create_usage_file(char path[PATH_MAX], FILE **file) {
-  const char *folder = getenv("TMPDIR");
-  snprintf(path, PATH_MAX, "%s/tpurr-XXXXXX", folder && *folder == '/' ? folder : P_tmpdir);
+  snprintf(path, PATH_MAX, "%s/tpurr-XXXXXX", temporary_folder());
   int descriptor = mkostemp(path, O_CLOEXEC);
   *file = descriptor < 0 ? NULL : fdopen(descriptor, "r");
   if (!*file) return status_from_errno("create %s", path);

@@ -19,6 +19,11 @@ enum { OUTPUT_TAIL_SIZE = 2000, OPEN_FOLDERS = 8 };
 // For a child to tidy up in, between SIGTERM and SIGKILL.
 #define GRACE (2 * SECOND)
 
+const char *temporary_folder(void) {
+  const char *folder = getenv("TMPDIR");
+  return folder && *folder == '/' ? folder : P_tmpdir;
+}
+
 Status *workspace_open(Workspace *workspace) {
   static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
   sigemptyset(&workspace->held);
@@ -30,8 +35,7 @@ Status *workspace_open(Workspace *workspace) {
   signal(SIGCHLD, SIG_DFL);  // If it is ignored, there is no exit status to wait for.
   sigaddset(&workspace->held, SIGCHLD);
   sigprocmask(SIG_BLOCK, &workspace->held, &workspace->original_mask);
-  const char *parent = getenv("TMPDIR");
-  if (!parent || *parent != '/') parent = P_tmpdir;
+  const char *parent = temporary_folder();
   snprintf(workspace->folder, sizeof workspace->folder, "%s/tpurr-XXXXXX", parent);
   if (mkdtemp(workspace->folder)) return NULL;
   Status *status = status_from_errno("create a folder in %s", parent);

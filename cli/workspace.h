@@ -29,3 +29,6 @@ void remove_tree(const char *path);
 
 // Removes the folder. A signal that was held then takes its course.
 void workspace_close(Workspace *workspace);
+
+// TMPDIR if it is an absolute path, or else the system's default.
+const char *temporary_folder(void);
