@@ -90,17 +90,23 @@ bool arena_try_defer(Arena *arena, void (*cleanup)(void *), void *argument) {
   return true;
 }
 
-Status *arena_guard(Arena *arena, Status *(*body)(void *), void *argument) {
+Status *arena_guard_both(Arena *first, Arena *second, Status *(*body)(void *), void *argument) {
   jmp_buf escape;
-  jmp_buf *outer = arena->escape;
-  arena->escape = &escape;
+  jmp_buf *outer[] = {first->escape, second->escape};
+  first->escape = second->escape = &escape;
+  Status *status = NULL;
   if (setjmp(escape)) {
-    arena->escape = outer;
-    return status_out_of_memory();
+    status = status_out_of_memory();
+  } else {
+    status = body(argument);
   }
-  Status *status = body(argument);
-  arena->escape = outer;
+  first->escape = outer[0];
+  second->escape = outer[1];
   return status;
+}
+
+Status *arena_guard(Arena *arena, Status *(*body)(void *), void *argument) {
+  return arena_guard_both(arena, arena, body, argument);
 }
 
 void arena_escape(Arena *arena) {

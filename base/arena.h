@@ -37,6 +37,10 @@ MUST_USE bool arena_try_defer(Arena *arena, void (*cleanup)(void *), void *argum
 // Calls `body`, and returns its result or status_out_of_memory(). Guards may nest.
 MUST_USE Status *arena_guard(Arena *arena, Status *(*body)(void *), void *argument);
 
+// The same for a `body` that allocates in two arenas.
+MUST_USE Status *arena_guard_both(Arena *first, Arena *second, Status *(*body)(void *),
+                                  void *argument);
+
 // Leaves for the innermost guard, which returns status_out_of_memory().
 _Noreturn void arena_escape(Arena *arena);
 

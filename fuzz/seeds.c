@@ -87,14 +87,9 @@ static Status *take_entry(void *context, const EntryRow *row) {
   return NULL;
 }
 
-static Status *skip_call(UNUSED void *context, UNUSED const CallRow *row) {
-  return NULL;
-}
-
 static Status *seed_from_trace(Seeding *seeding) {
   TRY(trace_open(seeding->path, &seeding->trace));
-  Status *status =
-      trace_scan(seeding->trace, &(TraceVisitor){take_entry, skip_call, NULL, seeding});
+  Status *status = trace_scan(seeding->trace, &(TraceVisitor){take_entry, .context = seeding});
   trace_close(seeding->trace);
   return status ? status : write_seeds(seeding, &seeding->request);
 }

@@ -1,4 +1,5 @@
-// Checks, salvages, summarises, exports and replays a trace, and has it answer its own replay.
+// Checks, salvages, summarises, exports, cuts and replays a trace, and has it answer its own
+// replay.
 #include <limits.h>
 
 #include "api/schemes.h"
@@ -8,9 +9,13 @@
 #include "recorder/check.h"
 #include "recorder/rebuild.h"
 #include "recorder/salvage.h"
+#include "replay/answers/extract/reproducer.h"
+#include "replay/answers/extract/specimen.h"
 #include "replay/replayer.h"
 #include "replay/report/events.h"
 #include "replay/report/overview.h"
+
+#define SIMULATOR "sim://v5e-8?numerics=exact&" BOUNDED_OPTIONS
 
 static void accept_damage(UNUSED void *context, Status *damage) {
   may_fail(damage);
@@ -54,6 +59,45 @@ static Status *rebuild(Trace *trace) {
   return trace_rebuild(trace, discard_message, NULL);
 }
 
+static Status *keep_last_run(void *id, const EntryRow *row) {
+  if (row->program != NO_VALUE) *(int64_t *)id = row->id;
+  return NULL;
+}
+
+static Status *open_simulator(void *opened, Driver **driver) {
+  TRY(driver_open(SIMULATOR, opened));
+  *driver = *(Driver **)opened;
+  return NULL;
+}
+
+static Status *extract(Trace *trace, bool as_files) {
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s.extracted", sandbox_path());
+  int64_t id = 0;
+  TRY(trace_scan(trace, &(TraceVisitor){keep_last_run, .context = &id}));
+  Provenance provenance;
+  Driver *driver = NULL;
+  Status *status = provenance_read(trace, id, &provenance);
+  if (!status && as_files) {
+    status =
+        specimen_gather(&provenance, (Workshop){open_simulator, &driver, path}, &(Specimen){0});
+  } else if (!status) {
+    status = reproducer_write(&provenance, path, true, &(int64_t){0});
+    if (!status) must_be_sound(path);
+  }
+  driver_destroy(driver);
+  arena_release(&provenance.arena);
+  return status;
+}
+
+static Status *extract_trace(Trace *trace) {
+  return extract(trace, false);
+}
+
+static Status *extract_files(Trace *trace) {
+  return extract(trace, true);
+}
+
 static Status *replay_on(Trace *trace, const char *uri) {
   Driver *driver = NULL;
   TRY(driver_open(uri, &driver));
@@ -66,7 +110,7 @@ static Status *replay_on(Trace *trace, const char *uri) {
 }
 
 static Status *replay(Trace *trace) {
-  return replay_on(trace, "sim://v5e-8?numerics=exact&" BOUNDED_OPTIONS);
+  return replay_on(trace, SIMULATOR);
 }
 
 static Status *answer(Trace *trace) {
@@ -78,8 +122,8 @@ static Status *answer(Trace *trace) {
 }
 
 // No verb relies on another to have refused a trace, so each gets it whatever the others said.
-static Status *(*const uses[])(Trace *) = {check,   salvage, summarise, export,
-                                           rebuild, replay,  answer};
+static Status *(*const uses[])(Trace *) = {check,         salvage,       summarise, export, rebuild,
+                                           extract_trace, extract_files, replay,    answer};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   bounds_start_input();

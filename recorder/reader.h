@@ -49,11 +49,12 @@ const TraceInfo *trace_info(const Trace *trace);
 typedef void ProgressReport(void *context, int64_t done, int64_t total);
 void trace_on_progress(Trace *trace, ProgressReport *report, void *context);
 
-// Each borrows its row until it returns. It may call the functions below trace_scan().
+// Each is optional, and borrows its row until it returns. It may call the functions below
+// trace_scan(). Rows that nothing visits are still checked.
 typedef struct TraceVisitor {
   Status *(*on_entry)(void *context, const EntryRow *row);
   Status *(*on_call)(void *context, const CallRow *row);
-  // Optional. Takes the failure of a damaged row, and the scan goes on. Otherwise the scan fails.
+  // Takes the failure of a damaged row, and the scan goes on. Without it, the scan fails.
   void (*on_damage)(void *context, Status *damage);
   void *context;
 } TraceVisitor;

@@ -146,13 +146,13 @@ Status *trace_query(Trace *trace, const TraceVisitor *visitor, const char *query
 
 static Status *visit_entry(const EntryScan *entries, const TraceVisitor *visitor) {
   TRY(check_row(TABLE_ENTRIES, &entries->row, entries->is_sound));
-  return visitor->on_entry(visitor->context, &entries->row);
+  return visitor->on_entry ? visitor->on_entry(visitor->context, &entries->row) : NULL;
 }
 
 static Status *visit_call(sqlite3_stmt *statement, const TraceVisitor *visitor) {
   CallRow row;
   TRY(trace_read_row(statement, TABLE_CALLS, &row));
-  return visitor->on_call(visitor->context, &row);
+  return visitor->on_call ? visitor->on_call(visitor->context, &row) : NULL;
 }
 
 Status *trace_check_order(int64_t seq, int64_t *last_seq) {

@@ -131,10 +131,6 @@ static Status *visit_entry(void *context, const EntryRow *row) {
   return status_new(STATUS_CANCELLED, "the run has been found");
 }
 
-static Status *pass_over_call(UNUSED void *context, UNUSED const CallRow *row) {
-  return NULL;
-}
-
 static void destroy_lookup(void *argument) {
   Lookup *lookup = argument;
   map_clear(&lookup->programs, NULL);
@@ -157,8 +153,7 @@ static Status *look_up(Trace *trace, Arena *arena, RunPlace *place) {
   lookup->trace = trace;
   bool exchanges = entry_kind(request) == ENTRY_HOST_EXCHANGE;
   lookup->found.id = exchanges ? request->host_exchange->launch_operation_id : row.id;
-  Status *status =
-      trace_scan(trace, &(TraceVisitor){visit_entry, pass_over_call, .context = lookup});
+  Status *status = trace_scan(trace, &(TraceVisitor){visit_entry, .context = lookup});
   if (!lookup->found.seq) {
     return status ? status : status_new(STATUS_DATA_LOSS, "damaged: a run is missing");
   }

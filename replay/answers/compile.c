@@ -67,15 +67,15 @@ static void apply_layout(const char *mode, Xla__ShapeProto *shape) {
 }
 
 // A client checks that it gets the layouts that it asked for, which the tap does not keep.
-static void show_layouts(const Hints *hints, const Xla__ProgramShapeProto *shape) {
-  for (int i = 0; i < hints->parameters.count && (size_t)i < shape->n_parameters; i++) {
-    apply_layout(hints->parameters.at[i], shape->parameters[i]);
+static void show_layouts(const Recipe *recipe, const Xla__ProgramShapeProto *shape) {
+  for (int i = 0; i < recipe->parameter_layouts.count && (size_t)i < shape->n_parameters; i++) {
+    apply_layout(recipe->parameter_layouts.at[i], shape->parameters[i]);
   }
   Xla__ShapeProto *result = shape->result;
-  for (int i = 0; result && i < hints->results.count; i++) {
-    if (result->element_type != TYPE_TUPLE) apply_layout(hints->results.at[i], result);
-    if ((size_t)i < result->n_tuple_shapes)
-      apply_layout(hints->results.at[i], result->tuple_shapes[i]);
+  for (int i = 0; result && i < recipe->result_layouts.count; i++) {
+    const char *layout = recipe->result_layouts.at[i];
+    if (result->element_type != TYPE_TUPLE) apply_layout(layout, result);
+    if ((size_t)i < result->n_tuple_shapes) apply_layout(layout, result->tuple_shapes[i]);
   }
 }
 
@@ -95,7 +95,7 @@ static Status *find_recorded(Answers *answers, Task *task, const Recipe *recipe,
   if (info && recipe->name && !(is_same_variant && info->has_has_host_transfers)) {
     TRY(adapt(task, recipe, *response));
   }
-  if (answers->hides_layouts) show_layouts(&recipe->hints, (*response)->metadata->program_shape);
+  if (answers->hides_layouts) show_layouts(recipe, (*response)->metadata->program_shape);
   return NULL;
 }
 
@@ -116,7 +116,7 @@ static Status *add_program(Answers *answers, Task *task, const Recipe *recipe,
         fallback_compile(answers->fallback, request, NULL, arena, &program->simulated);
     if (failure) return miss_beside(miss_program(answers, task, recipe), failure);
     *response = program->response = program->simulated.response;
-    if (answers->hides_layouts) show_layouts(&recipe->hints, (*response)->metadata->program_shape);
+    if (answers->hides_layouts) show_layouts(recipe, (*response)->metadata->program_shape);
   } else if (answers->fallback) {
     TRY(copy_message(&task->arena, request, arena, &program->request));
     TRY(copy_message(&task->arena, *response, arena, &program->response));

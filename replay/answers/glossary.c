@@ -101,22 +101,38 @@ static Identity add_ports(Identity base, const Port *ports, int count) {
   return base;
 }
 
-static Status *describe_program(Arena *arena, const CompileRequest *request, const Program *program,
-                                Recipe *recipe) {
-  if (request->format == PROGRAM_FORMAT__MLIR) {
-    TRY(hints_read(arena, bytes_from_field(request->hlo_program), &recipe->hints));
+static PortLayouts copy_layouts(Arena *arena, const Port *ports, int count) {
+  PortLayouts layouts = {0};
+  for (int i = 0; i < count; i++) {
+    if (!ports[i].layout) continue;
+    if (!layouts.at) layouts = (PortLayouts){ARENA_ARRAY(arena, const char *, count), count};
+    layouts.at[i] = arena_printf(arena, "%s", ports[i].layout);
   }
+  return layouts;
+}
+
+typedef struct Description {
+  Arena *arena;
+  const Program *program;
+  Recipe *recipe;
+} Description;
+
+static Status *describe_program(void *argument) {
+  const Description *description = argument;
+  const Program *program = description->program;
+  const Region *main = program->main;
+  Recipe *recipe = description->recipe;
+  Arena *arena = description->arena;
   char fingerprint[FINGERPRINT_TEXT_SIZE];
-  TRY(program_fingerprint(program, fingerprint));
-  recipe->identity = add_text(identity_join(recipe->identity, recipe->hints.numerics), fingerprint);
-  const char *name = program->name ? program->name : "";
-  char *copy = arena_try_alloc_raw(arena, strlen(name) + 1);
-  if (!copy) return status_out_of_memory();
-  recipe->name = memcpy(copy, name, strlen(name) + 1);
-  Identity variant = add_text(recipe->identity, name);
-  variant = add_ports(variant, program->parameters, program->main->parameter_count);
-  recipe->variant = add_ports(variant, program->results, program->main->result_count);
-  return region_pass_run(program->main, find_effects, recipe);
+  TRY(program_strict_fingerprint(program, fingerprint));
+  recipe->identity = add_text(recipe->identity, fingerprint);
+  recipe->name = arena_printf(arena, "%s", program->name ? program->name : "");
+  Identity variant = add_text(recipe->identity, recipe->name);
+  variant = add_ports(variant, program->parameters, main->parameter_count);
+  recipe->variant = add_ports(variant, program->results, main->result_count);
+  recipe->parameter_layouts = copy_layouts(arena, program->parameters, main->parameter_count);
+  recipe->result_layouts = copy_layouts(arena, program->results, main->result_count);
+  return region_pass_run(main, find_effects, recipe);
 }
 
 // Of the options, only a program's own flags count: the others hold devices, paths and the state of
@@ -150,7 +166,7 @@ static Status *read_recipe(Arena *arena, Arena *scratch, const CompileRequest *r
   if (unreadable == status_out_of_memory()) return unreadable;
   status_free(unreadable);
   if (program) {
-    Status *status = describe_program(arena, request, program, recipe);
+    Status *status = arena_guard(arena, describe_program, &(Description){arena, program, recipe});
     program_free(program);
     return status;
   }

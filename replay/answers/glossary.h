@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "driver/shape.h"
 #include "recorder/reader.h"
-#include "replay/answers/hints.h"
+#include "replay/answers/identity.h"
 
 // What a buffer's bytes mean.
 typedef struct Form {
@@ -24,6 +24,12 @@ static inline bool copy_reorders(const Form *target, const Form *source) {
   return target != source && target->size > 0 && (target->strides || source->strides);
 }
 
+// The `layout` of each of a program's parameters, or of its results.
+typedef struct PortLayouts {
+  const char **at;
+  int count;  // 0 if none asks for one.
+} PortLayouts;
+
 // A program with its compile options.
 typedef struct Recipe {
   Identity identity;  // Of what it computes.
@@ -33,7 +39,8 @@ typedef struct Recipe {
   bool calls_host;
   bool is_stateful;  // Two runs on the same inputs may rightly differ.
   bool is_precompiled;
-  Hints hints;
+  PortLayouts parameter_layouts;
+  PortLayouts result_layouts;
 } Recipe;
 
 // A zeroed Glossary is empty and ready. The fields are private.

@@ -15,7 +15,6 @@ answers = declare_dependency(
       'fact.c',
       'fallback.c',
       'glossary.c',
-      'hints.c',
       'identity.c',
       'index.c',
       'keys.c',

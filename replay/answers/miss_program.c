@@ -195,6 +195,12 @@ static const char *describe_wiring(Arena *arena, const Listing *now, const Listi
       same = op->operands[i]->index == old->operands[i]->index;
     }
     if (!same) return arena_printf(arena, "the %s has other operands", name_op(arena, now, at));
+    if (op->leeway != old->leeway) {
+      return arena_printf(arena,
+                          "the %s asks for another accuracy, stability of a sort, recall target "
+                          "or place to be computed",
+                          name_op(arena, now, at));
+    }
     for (int i = 0; i < op->result_count; i++) {
       if (shape_equal(op->results[i]->shape, old->results[i]->shape)) continue;
       return arena_printf(arena, "the shape of the %s is %s, and was %s", name_op(arena, now, at),
@@ -218,10 +224,6 @@ static const char *describe_difference(Search *search) {
   size_t common = common_prefix(now, was);
   if (common < now->count || common < was->count) return describe_op(arena, now, was, common);
   text = describe_wiring(arena, now, was);
-  if (!text &&
-      !identity_equal(search->recipe->hints.numerics, was->recorded->recipe->hints.numerics)) {
-    text = "it asks for another accuracy, stability of a sort or recall target";
-  }
   return text ? text : "it has the same ops, but other results, shardings or compiler options";
 }
 

@@ -201,9 +201,14 @@ uint64_t op_fingerprint(const Op *op) {
   return XXH3_128bits_digest(&hash).low64;
 }
 
-// `digests` has those of the regions that come before it in `order`.
-static void add_region(Hash *hash, const RegionOrder *order, const XXH128_hash_t *digests,
-                       const Region *region) {
+typedef struct Walk {
+  Hash hash;  // Of the whole program.
+  bool is_strict;
+  const RegionOrder *order;
+  XXH128_hash_t *digests;  // Of the regions so far.
+} Walk;
+
+static void add_region(Hash *hash, const Walk *walk, const Region *region) {
   add_definitions(hash, region->parameters, region->parameter_count);
   add_number(hash, region->op_count);
   for (int i = 0; i < region->op_count; i++) {
@@ -212,23 +217,27 @@ static void add_region(Hash *hash, const RegionOrder *order, const XXH128_hash_t
     add_uses(hash, region, op->operands, op->operand_count);
     add_definitions(hash, op->results, op->result_count);
     add_attributes(hash, op);
+    if (walk->is_strict) add_bytes(hash, &op->leeway, sizeof op->leeway);
     add_number(hash, op->region_count);
     for (int j = 0; j < op->region_count; j++) {
-      add_bytes(hash, &digests[region_position(order, op->regions[j])], sizeof *digests);
+      int position = region_position(walk->order, op->regions[j]);
+      add_bytes(hash, &walk->digests[position], sizeof *walk->digests);
     }
   }
   add_uses(hash, region, region->results, region->result_count);
 }
 
-static Status *add_regions(Arena *scratch, const RegionOrder *order, void *hash) {
-  XXH128_hash_t *digests = ARENA_ARRAY(scratch, XXH128_hash_t, order->count);
+static Status *add_regions(Arena *scratch, const RegionOrder *order, void *context) {
+  Walk *walk = context;
+  walk->order = order;
+  walk->digests = ARENA_ARRAY(scratch, XXH128_hash_t, order->count);
   for (int i = 0; i < order->count; i++) {
     Hash own;
     start(&own);
-    add_region(&own, order, digests, order->at[i]);
-    digests[i] = XXH3_128bits_digest(&own);
+    add_region(&own, walk, order->at[i]);
+    walk->digests[i] = XXH3_128bits_digest(&own);
   }
-  add_bytes(hash, &digests[order->count - 1], sizeof *digests);
+  add_bytes(&walk->hash, &walk->digests[order->count - 1], sizeof *walk->digests);
   return NULL;
 }
 
@@ -244,19 +253,29 @@ static void format(Digest digest, char text[FINGERPRINT_TEXT_SIZE]) {
   snprintf(text, FINGERPRINT_TEXT_SIZE, "%016" PRIx64 "%016" PRIx64, digest.high, digest.low);
 }
 
-Status *program_fingerprint(const Program *program, char text[FINGERPRINT_TEXT_SIZE]) {
-  Hash hash;
-  start(&hash);
-  TRY(region_pass_run(program->main, add_regions, &hash));
-  add_ints(&hash, program->result_nesting);
-  add_number(&hash, program->partition_count);
+static Status *fingerprint(const Program *program, bool is_strict,
+                           char text[FINGERPRINT_TEXT_SIZE]) {
+  Walk walk = {.is_strict = is_strict};
+  Hash *hash = &walk.hash;
+  start(hash);
+  TRY(region_pass_run(program->main, add_regions, &walk));
+  add_ints(hash, program->result_nesting);
+  add_number(hash, program->partition_count);
   const Region *main = program->main;
-  add_ports(&hash, program->parameters, main->parameters, main->parameter_count,
+  add_ports(hash, program->parameters, main->parameters, main->parameter_count,
             program->partition_count);
-  add_ports(&hash, program->results, main->results, main->result_count, program->partition_count);
-  XXH128_hash_t digest = XXH3_128bits_digest(&hash);
+  add_ports(hash, program->results, main->results, main->result_count, program->partition_count);
+  XXH128_hash_t digest = XXH3_128bits_digest(hash);
   format((Digest){digest.low64, digest.high64}, text);
   return NULL;
+}
+
+Status *program_fingerprint(const Program *program, char text[FINGERPRINT_TEXT_SIZE]) {
+  return fingerprint(program, false, text);
+}
+
+Status *program_strict_fingerprint(const Program *program, char text[FINGERPRINT_TEXT_SIZE]) {
+  return fingerprint(program, true, text);
 }
 
 void code_fingerprint(Bytes code, char text[FINGERPRINT_TEXT_SIZE]) {

@@ -26,6 +26,12 @@ void region_add_result(Arena *arena, Region *region, Value *value) {
   ARENA_APPEND(arena, region->results, region->result_count, value);
 }
 
+void region_grant_leeway(Region *region, int first, uint64_t leeway) {
+  for (int i = first; i < region->op_count; i++) {
+    region->ops[i]->leeway = leeway;
+  }
+}
+
 Op *region_add_op(Arena *arena, Region *region, OpCode code) {
   Op *op = ARENA_NEW(arena, Op);
   op->code = code;

@@ -52,6 +52,10 @@ struct Op {
   Region **regions;
   Location location;
   OpAttributes attributes;
+  // A hash of what the program says about how exact the op must be: its accuracy, the stability of
+  // a sort, a recall target, or that the host computes it. Hardware heeds these, and no kernel
+  // does.
+  uint64_t leeway;
 };
 
 // A list of ops, each after those that it uses.
@@ -80,6 +84,9 @@ Region *region_new(Arena *arena, const Region *parent);
 // Parameters are added before any op. The shape's dimensions are borrowed.
 Value *region_add_parameter(Arena *arena, Region *region, Shape shape);
 void region_add_result(Arena *arena, Region *region, Value *value);
+
+// To the ops from position `first` on, which stand for one of the client's.
+void region_grant_leeway(Region *region, int first, uint64_t leeway);
 
 // Appends an op with nothing but a code.
 Op *region_add_op(Arena *arena, Region *region, OpCode code);

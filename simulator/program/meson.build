@@ -40,7 +40,7 @@ program = declare_dependency(
   link_with: static_library(
     'program',
     program_sources,
-    dependencies: [driver, jansson, xxhash],
+    dependencies: [driver, jansson, xxhash, cc.find_library('resolv')],
     kwargs: internal,
   ),
   dependencies: driver,

@@ -11,25 +11,17 @@
 #include "simulator/program/sharding/sharding.h"
 #include "simulator/program/sharding/tiling.h"
 
-typedef struct Source {
-  Program *program;
-  ProgramFormat format;
-  Bytes code;
-} Source;
-
-static Status *read_source(void *argument) {
-  const Source *source = argument;
-  switch (source->format) {
+static Status *read_code(Program *program, ProgramFormat format, Bytes code) {
+  switch (format) {
     case PROGRAM_FORMAT__HLO_PROTO:
-    case PROGRAM_FORMAT__HLO_MODULE: return hlo_read(source->program, source->format, source->code);
-    case PROGRAM_FORMAT__MLIR: return mlir_read(source->program, source->code);
+    case PROGRAM_FORMAT__HLO_MODULE: return hlo_read(program, format, code);
+    case PROGRAM_FORMAT__MLIR: return mlir_read(program, code);
     case PROGRAM_FORMAT__EXECUTABLE:
       return status_new(
           STATUS_UNIMPLEMENTED,
           "the program is precompiled and comes without its source; record again with the "
           "compilation cache off, or replay on the plugin that compiled it");
-    default:
-      return status_new(STATUS_INVALID_ARGUMENT, "%d is not a program format", source->format);
+    default: return status_new(STATUS_INVALID_ARGUMENT, "%d is not a program format", format);
   }
 }
 
@@ -40,11 +32,11 @@ static Status *fill_program(Program *program, const CompileRequest *request) {
                       partitions);
   }
   program->partition_count = (int)partitions;
-  Source source = {program, request->format, bytes_from_field(request->hlo_program)};
   if (request->format == PROGRAM_FORMAT__EXECUTABLE && request->has_source) {
-    source = (Source){program, request->source_format, bytes_from_field(request->source)};
+    TRY(read_code(program, request->source_format, bytes_from_field(request->source)));
+  } else {
+    TRY(read_code(program, request->format, bytes_from_field(request->hlo_program)));
   }
-  TRY(arena_guard(&program->arena, read_source, &source));
   TRY(promote_to_reducers(program));
   if (program->partition_count == 1) return program_check(program);
   TRY(sharding_prepare(program));

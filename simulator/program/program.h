@@ -7,6 +7,7 @@
 // What a program says of one parameter or result of its main function.
 typedef struct Port {
   const char *memory_kind;  // NULL for the default.
+  const char *layout;       // That it asks for, as in "{0,1}" or "{0,1:T(8,128)}"; or NULL.
   Sharding sharding;        // Over the program's partitions. `main` itself sees the whole array.
   const Tiling *tiling;     // What the program states of that; or NULL.
   // If above 1, each device holds one of this many terms of a sum. `main` then sees the terms end
@@ -55,6 +56,10 @@ enum { FINGERPRINT_TEXT_SIZE = 33 };
 
 // 32 hex digits that depend on what the program computes, and not on names or source locations.
 MUST_USE Status *program_fingerprint(const Program *program, char text[FINGERPRINT_TEXT_SIZE]);
+
+// The same, but it also depends on each op's leeway, and so tells apart what hardware may.
+MUST_USE Status *program_strict_fingerprint(const Program *program,
+                                            char text[FINGERPRINT_TEXT_SIZE]);
 
 // Estimates by XLA's conventions: a loop counts once, and a case as its dearest branch.
 typedef struct Cost {

@@ -24,7 +24,7 @@ Test(arena, allocations_are_zeroed_aligned_and_apart) {
   arena_release(&arena);
 }
 
-static char order[3];
+static char order[5];
 
 static void note(void *letter) {
   order[strlen(order)] = *(char *)letter;
@@ -48,6 +48,16 @@ Test(arena, running_out_leaves_the_innermost_guard_and_cleans_up_last_first) {
   cr_assert_str_empty(order);
   arena_release(&arena);
   cr_assert_str_eq(order, "ba");
+}
+
+Test(arena, either_of_two_arenas_leaves_their_guard) {
+  Arena arenas[2] = {0};
+  for (int i = 0; i < 2; i++) {
+    ASSERT_FAILS(arena_guard_both(&arenas[0], &arenas[1], run_out_of_memory, &arenas[i]),
+                 STATUS_RESOURCE_EXHAUSTED, "memory");
+    arena_release(&arenas[i]);
+  }
+  cr_assert_str_eq(order, "baba");
 }
 
 static Status *fill(void *arena) {

@@ -76,6 +76,28 @@ def sorting(stable=True):
     return jax.lax.sort((np.floor(X[0]), X[1]), is_stable=stable)
 
 
+def one_of_two(hinted):
+    """Both orders have the same set of hints."""
+    return jax.jit(lambda a: [hinted[0](a), hinted[1](a + 1)])(X)
+
+
+def sort_rows(stable):
+    return lambda a: jax.lax.sort((jnp.floor(a), a), is_stable=stable)
+
+
+def top_of_rows(recall):
+    return lambda a: jax.lax.approx_max_k(a, 2, recall_target=recall)
+
+
+def exponential(mode):
+    return lambda a: jax.lax.exp(a, accuracy=mode)
+
+
+STABILITIES = [sort_rows(True), sort_rows(False)]
+RECALLS = [top_of_rows(0.5), top_of_rows(0.9)]
+ACCURACIES = [exponential(jax.lax.AccuracyMode.HIGHEST), exponential(jax.lax.AccuracyMode.DEFAULT)]
+
+
 def threads(order=1):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda i: np.asarray(jnp.sinh(X / i)), range(1, 9)[::order]))
@@ -150,6 +172,12 @@ CASES = {
     "layouts": layouts,
     "sorting": sorting,
     "other_sorting": lambda: sorting(False),
+    "stabilities": lambda: one_of_two(STABILITIES),
+    "swapped_stabilities": lambda: one_of_two(STABILITIES[::-1]),
+    "recalls": lambda: one_of_two(RECALLS),
+    "swapped_recalls": lambda: one_of_two(RECALLS[::-1]),
+    "accuracies": lambda: one_of_two(ACCURACIES),
+    "swapped_accuracies": lambda: one_of_two(ACCURACIES[::-1]),
     "threads": threads,
     "other_threads": lambda: threads(-1),
     "through_host": through_host,

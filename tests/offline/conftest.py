@@ -24,10 +24,11 @@ EVERYWHERE = [
     "threads",
     "through_host",
     "sorting",
+    "stabilities",
     "stateful",
     "unknown_call",
 ]
-ON_A_TPU = ["floor_callback", "ceil_callback", "too_large", "pallas"]
+ON_A_TPU = ["floor_callback", "ceil_callback", "recalls", "accuracies", "too_large", "pallas"]
 
 
 def tpurr(*arguments, status=0, **options):

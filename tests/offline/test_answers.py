@@ -20,11 +20,14 @@ MISSES = {
     "other_element": r"input 1 \(f32\[4,12\]\) differs in 1 of 48 elements: \[2,3\] is 9\.5,",
     "other_shards": r"input 0 \(f32\[2,6\]\) on device 0 .* is -0\.5, and was -1",
     "other_sorting": r"jit_sort .* stability of a sort",
+    "swapped_stabilities": r"the sort at .*moved\.py:\d+ asks for another",
     "never_downloaded": r"result 0 \(f32\[12,4\]\) of jit_step, but never downloaded it",
     "stateful'": r"may give another result, and the recording has only 2",
 }
 TPU_MISSES = {
     "sign_callback": r"jit_both .* host callback \(channel \d+\) did not return what it did",
+    "swapped_recalls": r"the APPROX_TOP_K at .*moved\.py:\d+ asks for another",
+    "swapped_accuracies": r"the exponential at .*moved\.py:\d+ asks for another",
     "other_pallas": r"tpu_custom_call at .*moved\.py:\d+ has other attributes, or another kernel",
 }
 COMPUTABLE = ["other_constant", "other_shape", "other_element", "other_shards", "never_downloaded"]

@@ -172,10 +172,6 @@ static Status *visit_entry(void *context, const EntryRow *row) {
   return status;
 }
 
-static Status *pass_over_call(UNUSED void *context, UNUSED const CallRow *row) {
-  return NULL;
-}
-
 // A rehearsal's ids are of another client than the recorded ones.
 static int64_t recorded_handle(const Provenance *provenance, const Object *buffer) {
   return id_make(id_client(provenance->id), id_counter(buffer->handle));
@@ -330,7 +326,7 @@ Status *provenance_read(Trace *trace, int64_t id, Provenance *provenance) {
   if (entry_kind(request) == ENTRY_HOST_EXCHANGE) {
     TRY(find_target(provenance, request->host_exchange->launch_operation_id));
   }
-  TRY(trace_scan(trace, &(TraceVisitor){visit_entry, pass_over_call, .context = provenance}));
+  TRY(trace_scan(trace, &(TraceVisitor){visit_entry, .context = provenance}));
   // A creator starts with the id that it is sorted by.
   if (provenance->creators) {
     qsort(provenance->creators, provenance->creator_count, sizeof(Creator), compare_ids);

@@ -221,6 +221,20 @@ Status *hlo_read_backend_config(const Step *step, Bytes *config) {
   return NULL;
 }
 
+Status *hlo_read_leeway(const Step *step, uint64_t *leeway) {
+  const Hlo__Instruction *proto = step->proto;
+  Bytes config;
+  TRY(hlo_read_backend_config(step, &config));
+  Digest digest = {.low = proto->is_stable};
+  Bytes accuracy = bytes_from_field(proto->result_accuracy);
+  if (accuracy.size) digest_add_bytes(&digest, accuracy.data, accuracy.size);
+  if (config.size && memmem(config.data, config.size, "recall_target", strlen("recall_target"))) {
+    digest_add_bytes(&digest, config.data, config.size);
+  }
+  *leeway = digest.low;
+  return NULL;
+}
+
 Status *hlo_read_opaque(const Step *step, const char *name, Opaque *opaque) {
   // Fields that this schema lacks are kept. Those that only name or place the instruction go.
   Hlo__Instruction bare = *step->proto;

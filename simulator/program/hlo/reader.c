@@ -123,7 +123,11 @@ static Status *read_step(Reader *reader, const Function *function, Step *step) {
     step->output = ARENA_NEW(step->scratch, Bundle);
     TRY(bundle_from_shape(step->scratch, proto->shape, step->output));
     TRY(link_step(reader, step));
+    int first = function->region->op_count;
     TRY(hlo_read_instruction(step));
+    uint64_t leeway = 0;
+    TRY(hlo_read_leeway(step, &leeway));
+    region_grant_leeway(function->region, first, leeway);
   }
   map_put_guarded(step->scratch, reader->bundles, &proto->id, sizeof proto->id, step->output);
   return NULL;
@@ -262,10 +266,6 @@ static Status *read_module(void *argument) {
   return read_entry(reader);
 }
 
-static Status *guard_scratch(void *reader) {
-  return arena_guard(&((Reader *)reader)->scratch, read_module, reader);
-}
-
 Status *hlo_read(Program *program, ProgramFormat format, Bytes code) {
   Reader reader = {
       .program = program,
@@ -273,8 +273,7 @@ Status *hlo_read(Program *program, ProgramFormat format, Bytes code) {
       .code = code,
       .allowance = allowance_for(code.size),
   };
-  // Either arena may run out, and neither may jump past the release.
-  Status *status = arena_guard(&program->arena, guard_scratch, &reader);
+  Status *status = arena_guard_both(&program->arena, &reader.scratch, read_module, &reader);
   arena_release(&reader.scratch);
   return status;
 }

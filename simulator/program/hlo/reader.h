@@ -3,6 +3,6 @@
 
 #include "simulator/program/program.h"
 
-// Fills in all of `program` but its arena, below whose guard it runs. Keeps no reference to `code`.
+// Fills in all of `program` but its arena, and needs no guard. Keeps no reference to `code`.
 // `format` is HLO_PROTO or HLO_MODULE. The result is not checked yet.
 MUST_USE Status *hlo_read(Program *program, ProgramFormat format, Bytes code);

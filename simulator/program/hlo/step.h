@@ -35,6 +35,8 @@ void hlo_read_call_details(const Step *step, Bytes config, Opaque *opaque);
 // The instruction's backend_config. It borrows from the module.
 MUST_USE Status *hlo_read_backend_config(const Step *step, Bytes *config);
 
+MUST_USE Status *hlo_read_leeway(const Step *step, uint64_t *leeway);
+
 Expansion hlo_read_expansion(const Step *step);
 
 MUST_USE Status *hlo_read_collective(const Step *step, OpCode code, Collective *collective);

@@ -222,16 +222,13 @@ static void add_op(Walk *walk, const MlirOp *op) {
   }
 }
 
-const MlirOp *digest_read_module(MlirFile *file) {
-  file->lasting = &file->scratch.arena;
-  container_read_sections(file, container_read_header(file));
-  return operation_read_module(file);
-}
-
 static Status *walk_module(void *argument) {
   Walk *walk = argument;
-  walk->numbers = map_in_arena(&walk->file.scratch.arena);
-  add_op(walk, digest_read_module(&walk->file));
+  MlirFile *file = &walk->file;
+  file->lasting = &file->scratch.arena;
+  walk->numbers = map_in_arena(&file->scratch.arena);
+  container_read_sections(file, container_read_header(file));
+  add_op(walk, operation_read_module(file));
   return NULL;
 }
 

@@ -20,9 +20,6 @@ void digest_add_module(Digest *digest, Bytes code);
 // A custom call's backend_config. That of a Pallas kernel holds a module, with its locations.
 void digest_add_config(Digest *digest, Bytes config);
 
-// Parses a file that has only its `code`, for hashing: nothing of it outlasts the scratch arena.
-const MlirOp *digest_read_module(MlirFile *file);
-
 // What we cannot decode may refer to anything in the file, so then the digest stands for all of it.
 void digest_add_attribute(MlirFile *file, Digest *digest, MlirAttribute *attribute);
 void digest_add_file(MlirFile *file, Digest *digest);

@@ -1,32 +1,10 @@
 // Hashes a custom call's backend_config, without the source locations of a Pallas kernel.
 #include <jansson.h>
+#include <resolv.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "simulator/program/mlir/digest.h"
-
-static const char base64_digits[] =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-static bool is_base64(const char *text) {
-  text += strspn(text, base64_digits);
-  return text[strspn(text, "=")] == '\0';
-}
-
-// `bytes` has room.
-static size_t decode_base64(const char *text, uint8_t *bytes) {
-  size_t size = 0;
-  uint32_t bits = 0;
-  int bit_count = 0;
-  for (; *text && *text != '='; text++) {
-    bits = bits << 6 | (uint32_t)(strchr(base64_digits, *text) - base64_digits);
-    bit_count += 6;
-    if (bit_count < 8) continue;
-    bit_count -= 8;
-    bytes[size++] = (uint8_t)(bits >> bit_count);
-  }
-  return size;
-}
 
 // Newer versions of JAX keep the locations beside the body, and older ones within it. A
 // configuration in any other form counts as its bytes.
@@ -36,10 +14,11 @@ void digest_add_config(Digest *digest, Bytes config) {
   json_t *root = may_be_kernel ? json_loadb((const char *)config.data, config.size, 0, NULL) : NULL;
   json_t *fields = json_object_get(root, key);
   const char *body = json_string_value(json_object_get(fields, "body"));
-  uint8_t *code = body && is_base64(body) ? malloc(strlen(body) + 1) : NULL;
+  uint8_t *code = body ? malloc(strlen(body) + 1) : NULL;
+  int size = code ? b64_pton(body, code, strlen(body) + 1) : -1;
   char *rest = NULL;
-  if (code) {
-    digest_add_module(digest, (Bytes){code, decode_base64(body, code)});
+  if (size >= 0) {
+    digest_add_module(digest, (Bytes){code, size});
     json_object_del(fields, "body");
     json_object_del(fields, "debug_locations");
     rest = json_dumps(root, JSON_COMPACT | JSON_SORT_KEYS);

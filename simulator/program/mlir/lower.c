@@ -121,6 +121,21 @@ static void lower_return(Site *site) {
   }
 }
 
+static uint64_t read_leeway(Site *site) {
+  MlirFile *file = site->file;
+  MlirAttribute *terms[] = {
+      site_attribute(site, "result_accuracy"),
+      site_attribute(site, "is_stable"),
+      mlir_lookup(file, site_attribute(site, "mhlo.backend_config"), "recall_target"),
+      mlir_lookup(file, site_attribute(site, "mhlo.frontend_attributes"), "_xla_compute_type"),
+  };
+  Digest digest = {0};
+  for (size_t i = 0; i < COUNT_OF(terms); i++) {
+    if (terms[i]) digest_add_attribute(file, &digest, terms[i]);
+  }
+  return digest.low;
+}
+
 Region *lower_region(Site *site, const MlirRegion *source, const Region *parent) {
   Lowering *lowering = site->lowering;
   if (source->op_count == 0) INVALID(site, "a region is empty");
@@ -133,7 +148,9 @@ Region *lower_region(Site *site, const MlirRegion *source, const Region *parent)
     Site inner = lower_enter(lowering, &source->ops[i], region);
     int first = region->op_count;
     (i + 1 < source->op_count ? inner.rule->lower : lower_return)(&inner);
-    if (site_partition_count(site) > 1 && region->op_count > first) lower_op_shardings(&inner);
+    if (region->op_count == first) continue;
+    region_grant_leeway(region, first, read_leeway(&inner));
+    if (site_partition_count(site) > 1) lower_op_shardings(&inner);
   }
   lowering->depth--;
   site_take_blame(site);

@@ -71,6 +71,9 @@ static Port read_port(Site *main, const MlirAttribute *attributes, const MlirTyp
   Port port = {.aliased_result = -1};
   MlirAttribute *kind = mlir_lookup(file, attributes, "mhlo.memory_kind");
   if (kind) port.memory_kind = mlir_text(file, kind, "mhlo.memory_kind");
+  MlirAttribute *mode = mlir_lookup(file, attributes, "mhlo.layout_mode");
+  const char *layout = mode ? mlir_text(file, mode, "mhlo.layout_mode") : "default";
+  if (layout[0] == '{') port.layout = layout;
   MlirAttribute *donor = mlir_lookup(file, attributes, "jax.buffer_donor");
   port.donated = donor && mlir_integer(file, donor, "jax.buffer_donor");
   if (site_partition_count(main) > 1 && type->kind == MLIR_TYPE_ARRAY) {

@@ -56,11 +56,6 @@ static Status *read_file(void *argument) {
   return NULL;
 }
 
-static Status *guard_scratch(void *argument) {
-  Lowering *lowering = argument;
-  return arena_guard(&lowering->file->scratch.arena, read_file, lowering);
-}
-
 Status *mlir_read(Program *program, Bytes code) {
   MlirFile file = {.code = code, .lasting = &program->arena};
   Lowering lowering = {
@@ -69,8 +64,7 @@ Status *mlir_read(Program *program, Bytes code) {
       .arena = &program->arena,
       .allowance = allowance_for(code.size),
   };
-  // Whichever arena escapes, control comes back here to release the scratch.
-  Status *status = arena_guard(&program->arena, guard_scratch, &lowering);
+  Status *status = arena_guard_both(&program->arena, &file.scratch.arena, read_file, &lowering);
   if (file.scratch.refusal) {
     status_free(status);
     status = lower_blame(&lowering, file.scratch.refusal);

@@ -8,6 +8,6 @@ enum { STABLEHLO_VERSION_PARTS = 3 };
 extern const int64_t stablehlo_oldest_version[STABLEHLO_VERSION_PARTS];
 extern const int64_t stablehlo_newest_version[STABLEHLO_VERSION_PARTS];
 
-// Fills in all of `program` but its arena, below whose guard it runs. Keeps no reference to `code`.
+// Fills in all of `program` but its arena, and needs no guard. Keeps no reference to `code`.
 // The result is not checked yet.
 MUST_USE Status *mlir_read(Program *program, Bytes code);

@@ -196,13 +196,9 @@ static Status *choose(void *argument) {
   return NULL;
 }
 
-static Status *guard_scratch(void *choice) {
-  return arena_guard(&((Choice *)choice)->scratch, choose, choice);
-}
-
 Status *sharding_choose(Program *program, Bytes options) {
   Choice choice = {program, options};
-  Status *status = arena_guard(&program->arena, guard_scratch, &choice);
+  Status *status = arena_guard_both(&program->arena, &choice.scratch, choose, &choice);
   arena_release(&choice.scratch);
   return status;
 }

@@ -69,6 +69,19 @@ Test(hlo, both_clients_give_the_same_source_line) {
   cr_assert(old->location.line > 0 && old->location.line == new->location.line);
 }
 
+Test(hlo, only_the_strict_fingerprint_heeds_leeway) {
+  Hlo__Module *modules[] = {load("reductions"), load("reductions"), load("reductions")};
+  cr_assert(find(modules[0], "sort")->is_stable);
+  find(modules[1], "sort")->is_stable = false;
+  find(modules[2], "add")->result_accuracy = field_from_bytes((Bytes){(uint8_t[]){8, 1}, 2});
+  char strict[COUNT_OF(modules)][FINGERPRINT_TEXT_SIZE];
+  for (size_t i = 0; i < COUNT_OF(modules); i++) {
+    cr_assert_str_eq(fingerprint(modules[i]), fingerprint(modules[0]));
+    ASSERT_OK(program_strict_fingerprint(read_module(modules[i]), strict[i]));
+    if (i > 0) cr_assert_str_neq(strict[i], strict[0]);
+  }
+}
+
 Test(hlo, reads_shardings_and_manual_calls) {
   CompileRequest request = COMPILE_REQUEST__INIT;
   request.format = PROGRAM_FORMAT__HLO_MODULE;
