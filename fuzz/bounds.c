@@ -29,8 +29,10 @@ const char *__ubsan_default_options(void) {
   return "halt_on_error=1 print_stacktrace=1";
 }
 
-Status *__wrap_scheduler_create(Backend *backend, UNUSED int64_t patience, Driver **driver) {
-  return __real_scheduler_create(backend, PATIENCE, driver);
+// A rehearsal relies on the endless patience that it asks for.
+Status *__wrap_scheduler_create(Backend *backend, int64_t patience, Driver **driver) {
+  return __real_scheduler_create(backend, patience > DEFAULT_PATIENCE ? patience : PATIENCE,
+                                 driver);
 }
 
 bool __wrap_execution_start(Simulator *simulator, Task *task) {
