@@ -1,7 +1,10 @@
 // tpurr extract: one entry of a trace as a trace of its own, or its program and arrays as files.
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +17,8 @@
 #include "replay/answers/extract/reproducer.h"
 #include "replay/answers/extract/specimen.h"
 #include "replay/report/json.h"
+
+#define OPTIONS_FILE "compile_options.pb"
 
 static const char *id_text;
 static const char *output;
@@ -97,17 +102,41 @@ static Status *add_array(Extraction *extraction, SpecimenArray *array) {
   return write_file(extraction, name, write_array, array);
 }
 
+static bool is_extracted(const char *name) {
+  for (size_t i = 0; i < COUNT_OF(formats); i++) {
+    if (formats[i].file && strcmp(name, formats[i].file) == 0) return true;
+  }
+  return strcmp(name, OPTIONS_FILE) == 0 ||
+         fnmatch("@(in|out)put-+([0-9])?(.device-+([0-9])).npy", name, FNM_EXTMATCH) == 0;
+}
+
+// The files of an earlier extraction would pass for part of this one.
+static Status *remove_earlier_files(void) {
+  DIR *listing = opendir(folder);
+  if (!listing) return status_from_errno("%s", folder);
+  Status *status = NULL;
+  for (struct dirent *file = readdir(listing); file && !status; file = readdir(listing)) {
+    if (is_extracted(file->d_name) && unlinkat(dirfd(listing), file->d_name, 0) != 0) {
+      status = status_from_errno("%s/%s: cannot remove it", folder, file->d_name);
+    }
+  }
+  closedir(listing);
+  return status;
+}
+
 static Status *fill_folder(void *argument) {
   Extraction *extraction = argument;
   Specimen *specimen = &extraction->specimen;
   Arena *arena = &extraction->provenance.arena;
-  TRY(output_check(arena_printf(arena, "%s/manifest.json", folder), force));
+  const char *manifest = arena_printf(arena, "%s/manifest.json", folder);
+  TRY(output_check(manifest, force));
   Workshop workshop = {open_driver, extraction,
                        arena_printf(arena, "%s/.inputs-%d.trace", folder, getpid())};
   TRY(specimen_gather(&extraction->provenance, workshop, specimen));
+  if (force && access(manifest, F_OK) == 0) TRY(remove_earlier_files());
   TRY(write_file(extraction, formats[specimen->format].file, write_bytes, &specimen->code));
   if (specimen->options.size) {
-    TRY(write_file(extraction, "compile_options.pb", write_bytes, &specimen->options));
+    TRY(write_file(extraction, OPTIONS_FILE, write_bytes, &specimen->options));
   }
   for (size_t i = 0; i < specimen->array_count; i++) {
     TRY(add_array(extraction, &specimen->arrays[i]));
