@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -77,6 +79,20 @@ int signals_last_interruption(void) {
   return last_interruption;
 }
 
+// The system's own words mislead where the file is plainly there.
+static const char *advice_for(const char *program, int error) {
+  struct stat file;
+  if (stat(program, &file) != 0) {
+    if (strchr(program, '=')) return "; to set a variable, put `env` first";
+    return strchr(program, ' ') ? "; give the command as separate words, without quotes" : "";
+  }
+  if (!S_ISREG(file.st_mode)) return "";
+  if (error == ENOENT && strchr(program, '/')) {
+    return "; its interpreter is missing, or its #! line ends with a carriage return";
+  }
+  return "; a script needs its interpreter first, as in `-- python train.py`";
+}
+
 _Noreturn static void become(const char *const *words, ChildOptions options, pid_t parent) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);         // The one signal that cannot be forwarded.
   if (getppid() != parent) raise(SIGKILL);  // It died before that was arranged.
@@ -86,9 +102,9 @@ _Noreturn static void become(const char *const *words, ChildOptions options, pid
   if (nothing >= 0) dup2(nothing, STDIN_FILENO);
   sigprocmask(SIG_SETMASK, &original_mask, NULL);
   execvp(words[0], (char *const *)words);
-  int exit_status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-  log_failure(status_from_errno("run %s", words[0]));
-  _exit(exit_status);
+  int error = errno;
+  log_message("run %s: %s%s", words[0], strerror(error), advice_for(words[0], error));
+  _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
 Status *child_start(const char *const *words, ChildOptions options, pid_t *child) {

@@ -1,5 +1,5 @@
 // tpurr compare: whether a change has made a job slower or dearer.
-#include <string.h>
+#include <strings.h>
 
 #include "base/thread.h"
 #include "cli/report.h"
@@ -78,9 +78,9 @@ static Status *warn_of_jobs(void *argument) {
 
 static Status *parse_options(ComparisonOptions *options) {
   *options = (ComparisonOptions){BY_TIME, DEFAULT_THRESHOLD, .error_rate = ERROR_RATE};
-  if (measure && strcmp(measure, "cost") == 0) {
+  if (measure && strcasecmp(measure, "cost") == 0) {
     options->measure = BY_COST;
-  } else if (measure && strcmp(measure, "time") != 0) {
+  } else if (measure && strcasecmp(measure, "time") != 0) {
     return status_new(STATUS_INVALID_ARGUMENT, "--by must be time or cost, not \"%s\"", measure);
   }
   TRY(threshold_parse(threshold, &options->threshold));

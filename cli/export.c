@@ -75,8 +75,12 @@ static int run(const char *const *operands) {
   }
   Export export = {0};
   Status *status = line_up(&export, operands[0]);
-  if (!status) status = output_write(output, force, write_events, &export);
+  bool prints = strcmp(output, "-") == 0 || strcmp(output, "/dev/stdout") == 0;
   if (!status) {
+    status =
+        prints ? write_events(&export, stdout) : output_write(output, force, write_events, &export);
+  }
+  if (!status && !prints) {
     log_message("wrote %" PRId64 " slices to %s; open it in Perfetto", export.writer.slice_count,
                 output);
   }
@@ -92,7 +96,8 @@ const Verb export_verb = {
     .operand_count = 1,
     .options =
         (const struct poptOption[]){
-            {"output", 'o', POPT_ARG_STRING, &output, 0, "The timeline to write, as JSON", "FILE"},
+            {"output", 'o', POPT_ARG_STRING, &output, 0,
+             "The timeline to write, as JSON; - for the standard output", "FILE"},
             {"force", 0, POPT_ARG_NONE, &force, 0, "Overwrite the output if it exists", NULL},
             POPT_TABLEEND,
         },

@@ -1,5 +1,6 @@
 // The tpurr command: finds the verb, parses its arguments and runs it.
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -33,17 +34,76 @@ static void consider_option(void *guess, const struct poptOption *option) {
   guess_consider(guess, option->longName);
 }
 
-static Status *refuse_option(const Verb *verb, const char *typed, int error) {
-  char name[64];
+enum { OPTION_NAME_SIZE = 64 };
+
+// The option of the verb that a word such as --name=value is nearest to. It borrows `name`.
+static Guess guess_option(const Verb *verb, const char *typed, char name[OPTION_NAME_SIZE]) {
   const char *start = typed + strspn(typed, "-");
-  snprintf(name, sizeof name, "%.*s", (int)strcspn(start, "="), start);
+  snprintf(name, OPTION_NAME_SIZE, "%.*s", (int)strcspn(start, "="), start);
   Guess guess = {name};
-  if (error == POPT_ERROR_BADOPT) {
-    verb_each_option(verb, consider_option, &guess);
-    guess_consider(&guess, "help");
+  verb_each_option(verb, consider_option, &guess);
+  guess_consider(&guess, "help");
+  return guess;
+}
+
+// `typed` is one of `words`. Of a bad number, popt blames the last word alone, which may lack the
+// option's name.
+static Status *refuse_option(const Verb *verb, const char **words, const char *typed, int error) {
+  bool is_number = error == POPT_ERROR_BADNUMBER || error == POPT_ERROR_OVERFLOW;
+  for (; is_number && strncmp(typed, "--", 2) != 0 && *words; words++) {
+    if (words[1] != typed) continue;
+    return status_new(STATUS_INVALID_ARGUMENT, "%s %s: %s", *words, typed, poptStrerror(error));
   }
+  char name[OPTION_NAME_SIZE];
+  Guess guess = error == POPT_ERROR_BADOPT ? guess_option(verb, typed, name) : (Guess){0};
   return status_new(STATUS_INVALID_ARGUMENT, "%s: %s%s", typed, poptStrerror(error),
                     GUESS_TEXT(guess, "--"));
+}
+
+static bool is_option(const Verb *verb, const char *word) {
+  if (strncmp(word, "--", 2) != 0) return false;
+  char name[OPTION_NAME_SIZE];
+  Guess guess = guess_option(verb, word, name);
+  return !word[2] || (guess.nearest && strcmp(guess.nearest, name) == 0);
+}
+
+static bool takes_a_path(const struct poptOption *option) {
+  static const char *const paths[] = {"TRACE", "FILE", "FOLDER", "PATH", "PEM"};
+  for (size_t i = 0; i < COUNT_OF(paths); i++) {
+    if (strcmp(option->argDescrip, paths[i]) == 0) return true;
+  }
+  return false;
+}
+
+// Where a value was forgotten, popt takes the next option for it. And a shell leaves the ~ of
+// --output=~/run.trace as it is. A value that was typed is popt's copy, on the heap.
+static Status *review_value(const Verb *verb, const struct poptOption *option, char **value) {
+  if (is_option(verb, *value)) {
+    return status_new(STATUS_INVALID_ARGUMENT, "--%s needs its %s before %s", option->longName,
+                      option->argDescrip, *value);
+  }
+  const char *home = getenv("HOME");
+  if (!home || strncmp(*value, "~/", 2) != 0 || !takes_a_path(option)) return NULL;
+  char *path;
+  if (asprintf(&path, "%s%s", home, *value + 1) < 0) return status_out_of_memory();
+  free(*value);
+  *value = path;
+  return NULL;
+}
+
+typedef struct Review {
+  const Verb *verb;
+  Status *status;
+} Review;
+
+static void review_option(void *context, const struct poptOption *option) {
+  Review *review = context;
+  unsigned type = option->argInfo & POPT_ARG_MASK;
+  if (type != POPT_ARG_STRING && type != POPT_ARG_ARGV) return;
+  char **value = type == POPT_ARG_ARGV ? *(char ***)option->arg : option->arg;
+  for (; value && *value && !review->status; value = type == POPT_ARG_ARGV ? value + 1 : NULL) {
+    review->status = review_value(review->verb, option, value);
+  }
 }
 
 static Status *check_operands(const Verb *verb, const char *const *operands) {
@@ -51,17 +111,24 @@ static Status *check_operands(const Verb *verb, const char *const *operands) {
   while (operands[count]) {
     count++;
   }
-  if (verb->operand_count == AT_MOST_ONE && count <= 1) return NULL;
-  if (verb->operand_count == TAKES_A_COMMAND ? count > 0 : count == verb->operand_count) {
-    return NULL;
+  int most = verb->operand_count == AT_MOST_ONE ? 1 : verb->operand_count;
+  if (most != TAKES_A_COMMAND && count > most) {
+    return status_new(STATUS_INVALID_ARGUMENT, "unexpected argument \"%s\"%s%s", operands[most],
+                      most ? "; expected " : "", verb->operands);
   }
-  if (verb->operand_count == 0) {
-    return status_new(STATUS_INVALID_ARGUMENT, "unexpected argument \"%s\"", operands[0]);
-  }
-  return status_new(STATUS_INVALID_ARGUMENT, "expected %s", verb->operands);
+  int fewest = verb->operand_count == TAKES_A_COMMAND ? 1 : verb->operand_count;
+  return count >= fewest ? NULL
+                         : status_new(STATUS_INVALID_ARGUMENT, "expected %s", verb->operands);
 }
 
-static int parse_and_run(const Verb *verb, poptContext context) {
+static Status *check_arguments(const Verb *verb, const char *const *operands) {
+  Review review = {verb};
+  verb_each_option(verb, review_option, &review);
+  TRY(review.status);
+  return check_operands(verb, operands);
+}
+
+static int parse_and_run(const Verb *verb, const char **words, poptContext context) {
   int result = poptGetNextOpt(context);
   if (result == ASKS_FOR_HELP) {
     poptPrintHelp(context, stdout, 0);
@@ -74,8 +141,9 @@ static int parse_and_run(const Verb *verb, poptContext context) {
   }
   const char *const none[] = {NULL};
   const char *const *operands = poptPeekArg(context) ? poptGetArgs(context) : none;
-  Status *status = result == OPTIONS_END ? check_operands(verb, operands)
-                                         : refuse_option(verb, poptBadOption(context, 0), result);
+  Status *status = result == OPTIONS_END
+                       ? check_arguments(verb, operands)
+                       : refuse_option(verb, words, poptBadOption(context, 0), result);
   if (!status) return verb->run(operands);
   log_message("%s: %s; see `tpurr %s --help`", verb->name, status_message(status), verb->name);
   status_free(status);
@@ -96,7 +164,7 @@ static int run(const Verb *verb, int argc, const char **argv) {
   unsigned flags = verb->operand_count == TAKES_A_COMMAND ? POPT_CONTEXT_POSIXMEHARDER : 0;
   poptContext context = poptGetContext(NULL, argc, argv, options, flags);
   poptSetOtherOptionHelp(context, usage);
-  int exit_status = parse_and_run(verb, context);
+  int exit_status = parse_and_run(verb, argv, context);
   poptFreeContext(context);
   return exit_status;
 }

@@ -11,6 +11,20 @@ static const Definition exit_statuses[] = {
     {0},
 };
 
+static const Definition variables[] = {
+    {"TPURR_PAYLOADS, TPURR_MAX_SIZE, ...",
+     "Defaults for the options of record from --payloads to --slow-margin, each named after its "
+     "option."},
+    {"TPURR_TIMEOUT", "The default for --timeout."},
+    {"TPURR_ON, TPURR_TRACE",
+     "The back end and the trace, for a program that loads libtpurr.so as its PJRT plugin by "
+     "itself."},
+    {"TPURR_ISA", "Caps the simulator's instruction set: baseline, avx2 or avx512."},
+    {"NO_COLOR", "Turns off colour in reports."},
+    {"TMPDIR", "Where temporary files go, such as the traces of bench."},
+    {0},
+};
+
 // Keeps roff from taking any of `text` for a request, an escape or a hyphen.
 static void print_roff(const char *text) {
   fputs("\\&", stdout);
@@ -60,6 +74,8 @@ static int run(UNUSED const char *const *operands) {
   }
   puts(".SH BACK ENDS\nA URI names one. Its options follow a ?, joined by &.");
   print_definitions(back_ends);
+  puts(".SH ENVIRONMENT");
+  print_definitions(variables);
   puts(".SH EXIT STATUS\n\\fBrun\\fR and \\fBrecord\\fR return their command's. For the others:");
   print_definitions(exit_statuses);
   return EXIT_WELL;

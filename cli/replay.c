@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "api/schemes.h"
 #include "cli/kernel_flags.h"
@@ -69,12 +70,12 @@ static Status *read_options(Arena *arena, ReplayOptions *options) {
   }
   *options = (ReplayOptions){
       .verify = verify,
-      .recorded_pace = strcmp(pace, "recorded") == 0,
+      .recorded_pace = strcasecmp(pace, "recorded") == 0,
       .repeats = warm_up || repeat > 1,
       .read_ahead = (size_t)read_ahead_mib << 20,
   };
-  if (!options->recorded_pace && strcmp(pace, "full") != 0) {
-    return status_new(STATUS_INVALID_ARGUMENT, "--pace must be full or recorded");
+  if (!options->recorded_pace && strcasecmp(pace, "full") != 0) {
+    return status_new(STATUS_INVALID_ARGUMENT, "--pace must be full or recorded, not \"%s\"", pace);
   }
   if (range_text) TRY(read_range(arena, &options->range));
   return tolerance_flags_read(verify, &options->tolerances);

@@ -19,7 +19,8 @@ typedef struct Verb {
   const char *example;   // A whole command line, for `tpurr VERB --help`.
   const char *operands;  // For the usage line: "BASE NEW".
   int operand_count;     // Or one of the values below.
-  // Ends with POPT_TABLEEND. Options store into the verb's own static variables.
+  // Ends with POPT_TABLEEND. Options store into the verb's own static variables. A value that is
+  // described as TRACE, FILE, FOLDER, PATH or PEM arrives with a leading ~/ expanded.
   const struct poptOption *options;
   // Returns the process's exit status. `operands` ends with NULL. The caller flushes stdout, and
   // reports output that was lost.

@@ -39,6 +39,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 # A conftest.py may already use the device.
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
+    if options.tpurr == "":  # As from an unset variable. The suite would pass on the CPU.
+        raise pytest.UsageError("tpurr: --tpurr needs a URI, such as sim://v5e-4")
     is_asked = options.tpurr or options.tpurr_record or options.tpurr_interpret_pallas
     if not is_asked and "TPURR_ON" not in os.environ:
         return
