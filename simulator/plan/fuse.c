@@ -28,6 +28,11 @@ Node *node_new(Planner *planner, View view) {
   return node;
 }
 
+Node *node_empty(Planner *planner, Shape shape) {
+  static const max_align_t nothing;
+  return node_new(planner, view_constant(planner, shape, (Literal){.data = &nothing}));
+}
+
 static Group *survivor(Group *group) {
   while (group && group->merged_into) {
     group = group->merged_into;

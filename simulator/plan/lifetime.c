@@ -63,6 +63,8 @@ static void note_read(Timeline *timeline, Buffer *buffer, int moment) {
 
 // Whether a result of the step could take the operand's memory.
 static bool is_read_before_writes(const Step *step, int operand) {
+  // An initial value may be read last of all.
+  if (operand >= step->operand_count - step_reduced_count(step)) return false;
   bool in_place = step->kind == STEP_KERNEL && step->kernel->traits & KERNEL_IN_PLACE;
   return (in_place || operand < step->early_count) && view_is_whole(&step->operands[operand]);
 }

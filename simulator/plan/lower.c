@@ -43,12 +43,6 @@ Status *numerics_check_type(Numerics numerics, ElementType type) {
   return status_new(STATUS_INVALID_ARGUMENT, "Element type C128 is not supported on TPU.");
 }
 
-// A token, or an array without elements.
-static Node *empty_node(Planner *planner, Shape shape) {
-  static const max_align_t nothing;
-  return node_new(planner, view_constant(planner, shape, (Literal){.data = &nothing}));
-}
-
 // Lays out a new temporary so that `transposition` of it is dense.
 static void permute_strides(Planner *planner, View *view, const Op *transposition) {
   int64_t dense[SHAPE_MAX_RANK];
@@ -134,7 +128,7 @@ static bool is_pointless(const Op *op) {
 // free: in the fusion that computes it, or once before a loop. Returns what the dot should read.
 static Node *round_in_advance(Planner *planner, Node *operand) {
   static const Op convert = {.code = OP_CONVERT, .operand_count = 1};
-  if (operand->rounded && !operand->rounded->block->is_complete) return operand->rounded;
+  if (operand->rounded && block_reaches(planner, operand->rounded)) return operand->rounded;
   Block *block = planner->block;
   Shape shape = {TYPE_BF16, operand->view.shape.rank, operand->view.shape.dims};
   Node *rounded = fuse_beside(planner, &convert, shape, operand);
@@ -169,7 +163,7 @@ static Status *lower_plain_op(Planner *planner, const Op *op, const Op *next, No
   }
   if (is_pointless(op)) {
     for (int i = 0; i < op->result_count; i++) {
-      results[i] = empty_node(planner, op->results[i]->shape);
+      results[i] = node_empty(planner, op->results[i]->shape);
     }
     return NULL;
   }

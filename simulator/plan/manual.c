@@ -191,7 +191,8 @@ const Plan *manual_plan(const void *state) {
 // One array on its way into or out of a nested body.
 static Node *cross_boundary(Planner *planner, const Op *op, const Kernel *kernel, Node *array,
                             const Sharding *sharding, Shape shape) {
-  if (sharding_tile_count(*sharding, shape.rank) == 1 || shape_bytes(shape) == 0) return array;
+  if (sharding_tile_count(*sharding, shape.rank) == 1) return array;
+  if (shape_bytes(shape) == 0) return node_empty(planner, shape);
   Op *crossing = ARENA_NEW(planner->plan_arena, Op);
   *crossing = (Op){.code = OP_IDENTITY, .operand_count = 1, .result_count = 1};
   crossing->attributes.manual = op->attributes.manual;

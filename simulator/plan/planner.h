@@ -156,6 +156,10 @@ int step_reduced_count(const Step *step);
 void block_add(Block *block, Step *step);
 void block_add_block(Block *block, const Block *inner);
 
+// Whether the current block may read `node`. While an op is hoisted, the loops that it has left are
+// out of reach, although they are not complete.
+bool block_reaches(const Planner *planner, const Node *node);
+
 // Makes a new block, nested in the current one, current. Leaving it does not add it to any list.
 Block *block_enter(Planner *planner, bool is_loop);
 void block_leave(Planner *planner);
@@ -195,6 +199,9 @@ View view_through(Planner *planner, const Op *op, View source);
 // fuse.c
 
 Node *node_new(Planner *planner, View view);
+
+// A token, or an array without elements.
+Node *node_empty(Planner *planner, Shape shape);
 
 // The node's array in memory. For an element-wise op, this is what makes its fusion a step.
 View node_view(Planner *planner, Node *node);

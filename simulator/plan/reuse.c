@@ -85,7 +85,7 @@ Node *reuse_find(Planner *planner, const Op *op, Node *const *operands, Signatur
   }
   if (signature->count > SIGNATURE_WORDS) return NULL;
   Node *known = map_get(planner->known, signature->words, signature->count * sizeof(int64_t));
-  return known && !known->block->is_complete ? known : NULL;
+  return known && block_reaches(planner, known) ? known : NULL;
 }
 
 void reuse_remember(Planner *planner, const Signature *signature, Node *const *results) {

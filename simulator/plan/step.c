@@ -42,6 +42,10 @@ void block_add_block(Block *block, const Block *inner) {
   block->last = inner->last;
 }
 
+bool block_reaches(const Planner *planner, const Node *node) {
+  return !node->block->is_complete && node->block->depth <= planner->block->depth;
+}
+
 Block *block_enter(Planner *planner, bool is_loop) {
   Block *outer = planner->block;
   Block block = {.outer = outer, .depth = outer ? outer->depth + 1 : 0, .is_loop = is_loop};

@@ -18,13 +18,17 @@ static const Value *origin_of(const Value *value) {
   return value;
 }
 
+static bool is_parameter(const Region *region, const Value *value) {
+  return !value->op && value->region == region;
+}
+
 OpCode region_combiner(const Region *region) {
   if (region->parameter_count != 2 || region->result_count != 1) return OP_UNKNOWN;
   const Op *op = origin_of(region->results[0])->op;
   if (!op || op->operand_count != 2 || op->result_count != 1) return OP_UNKNOWN;
   const Value *a = origin_of(op->operands[0]);
   const Value *b = origin_of(op->operands[1]);
-  if (a->op || b->op || a == b) return OP_UNKNOWN;
+  if (!is_parameter(region, a) || !is_parameter(region, b) || a == b) return OP_UNKNOWN;
   if (op->code == OP_CALL) return region_combiner(op->regions[0]);
   return op_is_commutative(op->code) ? op->code : OP_UNKNOWN;
 }

@@ -199,7 +199,7 @@ static void lay_out_scratch(Sweep *sweep) {
 
 static bool counts_positions(const Region *body) {
   for (int i = 0; i < body->op_count; i++) {
-    if (body->ops[i]->code == OP_IOTA) return true;
+    if (op_is_position(body->ops[i])) return true;
   }
   return false;
 }

@@ -80,7 +80,7 @@ static Status *translate_any(const Frame *frame, const Op *op, Term *const *oper
   switch (op->code) {
     case OP_CONSTANT: return translate_constant(frame->graph, op, results);
     case OP_IOTA:
-      if (!frame->graph->position) break;
+      if (!op_is_position(op) || !frame->graph->position) break;
       *results =
           term_convert(frame->graph, op->results[0]->shape.type, TYPE_U32, frame->graph->position);
       return NULL;

@@ -73,6 +73,27 @@ Test(manual, a_nested_body_sees_both_axes) {
   cr_assert_arr_eq(result, ((uint32_t[]){0, 0, 8, 10, 8, 12, 24, 30}), sizeof result);
 }
 
+// A product of no terms takes its rows from an operand without elements.
+Test(manual, an_empty_array_has_the_shape_of_its_shard_in_a_nested_body) {
+  const Sharding rows_by_y = {(const int64_t[]){2, 1}, (const int64_t[]){0, 1, 0, 1}};
+  Region *inner = build_function();
+  Value *shard = build_parameter(inner, SHAPE(TYPE_U32, 1 << 10, 0));
+  Dot dot = {.lhs_contracting = INTS(1), .rhs_contracting = INTS(1)};
+  Value *zeros = build(inner, OP_DOT, SHAPE(TYPE_U32, 1 << 10, 1 << 10), VALUES(shard, shard),
+                       (OpAttributes){.dot = dot});
+  build_return(inner, VALUES(zeros));
+  Region *outer = build_function();
+  Value *row = build_parameter(outer, SHAPE(TYPE_U32, 1, 4));
+  Value *empty = build_constant(outer, SHAPE(TYPE_U32, 2 << 10, 0), "");
+  zeros = manual(outer, empty, along_y, &rows_by_y, &unsharded, inner, zeros->shape);
+  Value *few = build(outer, OP_SLICE, row->shape, VALUES(zeros),
+                     (OpAttributes){.slice = {INTS(0, 0), INTS(1, 4), INTS(1, 1)}});
+  build_return(outer, VALUES(build(outer, OP_ADD, row->shape, VALUES(row, few), NO_ATTRIBUTES)));
+  uint32_t result[8];
+  ASSERT_OK(run_sharded(along_x, &rows_by_x, &rows_by_x, outer, SHAPE(TYPE_U32, 2, 4), result));
+  cr_assert_arr_eq(result, ((uint32_t[]){0, 1, 2, 3, 4, 5, 6, 7}), sizeof result);
+}
+
 Test(manual, mismatches_are_named) {
   uint32_t result[8];
   Shape whole = SHAPE(TYPE_U32, 2, 4);

@@ -7,6 +7,7 @@ suites += {
       'manual_test.c',
       'plan_test.c',
       'recycler_test.c',
+      'rewrite_test.c',
     ),
   },
 }

@@ -6,8 +6,7 @@
 #include "base/clock.h"
 #include "base/float_mode.h"
 #include "base/thread.h"
-#include "tests/support/assertions.h"
-#include "tests/support/builder.h"
+#include "tests/simulator/plan/phrases.h"
 #include "tests/support/random.h"
 
 TestSuite(plan, .timeout = 120);
@@ -26,62 +25,18 @@ static PlanSummary summary_of(const Program *program) {
   return summary;
 }
 
-static Value *binary(Region *region, OpCode code, Value *a, Value *b) {
-  return build(region, code, a->shape, VALUES(a, b), NO_ATTRIBUTES);
-}
-
-static Value *integer(Region *region, int32_t value) {
-  return build_constant(region, SHAPE(TYPE_S32), &value);
-}
-
-static Value *with_dimensions(Region *region, OpCode code, Shape shape, Value *x, Ints dimensions) {
-  return build(region, code, shape, VALUES(x), (OpAttributes){.dimensions = dimensions});
-}
-
-static Value *splat(Region *region, Shape shape, int32_t value) {
-  return with_dimensions(region, OP_BROADCAST, shape, integer(region, value), INTS());
-}
-
-static Region *region_like(Value *const *values) {
-  Region *region = build_function();
-  for (; *values; values++) {
-    build_parameter(region, (*values)->shape);
-  }
-  return region;
-}
-
-// while (state[0] < limit) state = body(state)
-static Op *loop(Region *main, Value *const *state, int32_t limit, Region *body) {
-  Region *condition = region_like(state);
-  Value *go_on = build(condition, OP_COMPARE, SHAPE(TYPE_PRED),
-                       VALUES(condition->parameters[0], integer(condition, limit)),
-                       (OpAttributes){.compare = {DIRECTION_LT}});
-  Op *op = build_op(main, OP_WHILE, state, NO_ATTRIBUTES);
-  op_add_region(test_arena(), op, build_return(condition, VALUES(go_on)));
-  op_add_region(test_arena(), op, body);
-  for (; *state; state++) {
-    build_result(main, op, (*state)->shape);
-  }
-  return op;
-}
-
-static Value *next_count(Region *body) {
-  return binary(body, OP_ADD, body->parameters[0], integer(body, 1));
-}
-
 Test(plan, a_chain_with_views_constants_and_a_reduction_is_one_command) {
   Region *main = build_function();
   Shape shape = SHAPE(TYPE_S32, 3, 2);
   Value *x = build_parameter(main, SHAPE(TYPE_S32, 2, 3));
-  Value *turned = with_dimensions(main, OP_TRANSPOSE, shape, x, INTS(1, 0));
+  Value *turned = along(main, OP_TRANSPOSE, shape, x, INTS(1, 0));
   Value *six = binary(main, OP_MULTIPLY, splat(main, shape, 2), splat(main, shape, 3));
   Value *shifted = binary(main, OP_ADD, turned, six);
   binary(main, OP_SUBTRACT, x, x);
   Value *square = binary(main, OP_MULTIPLY, shifted, shifted);
-  Op *reduce = build_op(main, OP_REDUCE, VALUES(square, integer(main, 100)),
-                        (OpAttributes){.dimensions = INTS(1)});
-  op_add_region(test_arena(), reduce, build_combiner(OP_ADD, TYPE_S32));
-  build_return(main, VALUES(build_result(main, reduce, SHAPE(TYPE_S32, 3)), shifted));
+  Value *totals = reduce(main, build_combiner(OP_ADD, TYPE_S32), SHAPE(TYPE_S32, 3), square,
+                         integer(main, 100), INTS(1));
+  build_return(main, VALUES(totals, shifted));
 
   int32_t sums[3], kept[6];
   ASSERT_OK(run_function(main, NUMERICS_TPU, (const void *[]){(int32_t[]){0, 1, 2, 3, 4, 5}},
@@ -100,12 +55,12 @@ static Program *filling_loop(void) {
   Region *main = build_function();
   Value *x = build_parameter(main, SHAPE(TYPE_S32, LENGTH));
   Value *const *state = VALUES(integer(main, 0), x);
-  Region *body = region_like(state);
+  Region *body = region_like(NULL, state);
   Value *i = body->parameters[0];
   Value *item = build(body, OP_RESHAPE, SHAPE(TYPE_S32, 1), VALUES(i), NO_ATTRIBUTES);
   Value *updated = build(body, OP_DYNAMIC_UPDATE_SLICE, x->shape,
                          VALUES(body->parameters[1], item, i), NO_ATTRIBUTES);
-  Op *op = loop(main, state, LENGTH, build_return(body, VALUES(next_count(body), updated)));
+  Op *op = count_to(main, state, LENGTH, build_return(body, VALUES(next_count(body), updated)));
   return build_program(build_return(main, VALUES(op->results[1])));
 }
 
@@ -132,12 +87,12 @@ Test(plan, carried_values_may_swap_and_be_views_of_themselves) {
   Value *m = build_parameter(main, square);
   Value *bias = binary(main, OP_MULTIPLY, m, splat(main, square, 10));
   Value *const *state = VALUES(integer(main, 0), integer(main, 0), integer(main, 1), bias, bias);
-  Region *body = region_like(state);
+  Region *body = region_like(NULL, state);
   Value **in = body->parameters;
-  Value *turned = with_dimensions(body, OP_TRANSPOSE, square, in[3], INTS(1, 0));
+  Value *turned = along(body, OP_TRANSPOSE, square, in[3], INTS(1, 0));
   build_return(body, VALUES(next_count(body), in[2], binary(body, OP_ADD, in[1], in[2]),
                             binary(body, OP_ADD, turned, in[4]), in[4]));
-  Op *op = loop(main, state, 7, body);
+  Op *op = count_to(main, state, 7, body);
   build_return(main, VALUES(op->results[1], op->results[3], op->results[3], m));
 
   int32_t fibonacci, sums[2][4], same[4];
@@ -195,9 +150,9 @@ static Value *shuffle(Region *main, Value *x, int reversed, int32_t *expected) {
     int64_t source = n + (shape.dims[reversed] - 1 - 2 * position) * strides[reversed];
     expected[n % dims[0] * (360 / dims[0]) + n / dims[0]] = before[source];
   }
-  x = with_dimensions(main, OP_REVERSE, shape, x, INTS(reversed));
-  return with_dimensions(main, OP_TRANSPOSE, shape_from(TYPE_S32, ints_from(dims, shape.rank)), x,
-                         ints_from(order, shape.rank));
+  x = along(main, OP_REVERSE, shape, x, INTS(reversed));
+  return along(main, OP_TRANSPOSE, shape_from(TYPE_S32, ints_from(dims, shape.rank)), x,
+               ints_from(order, shape.rank));
 }
 
 Test(plan, views_compose_across_reshapes) {
@@ -224,7 +179,7 @@ Test(plan, temporaries_take_turns_in_memory) {
   Shape shape = SHAPE(TYPE_S32, 64, 64);
   Value *x = build_parameter(main, shape);
   for (int i = 0; i < 50; i++) {
-    x = binary(main, OP_ADD, x, with_dimensions(main, OP_TRANSPOSE, shape, x, INTS(1, 0)));
+    x = binary(main, OP_ADD, x, along(main, OP_TRANSPOSE, shape, x, INTS(1, 0)));
   }
   PlanSummary summary = summary_of(build_program(build_return(main, VALUES(x))));
   cr_assert_eq(summary.command_count, 50);
@@ -240,8 +195,8 @@ static void *cancel_soon(void *flag) {
 Test(plan, an_endless_loop_can_be_cancelled_and_the_float_mode_is_restored) {
   Region *main = build_function();
   Value *const *state = VALUES(integer(main, 0));
-  Region *body = region_like(state);
-  Op *op = loop(main, state, 1, build_return(body, VALUES(body->parameters[0])));
+  Region *body = region_like(NULL, state);
+  Op *op = count_to(main, state, 1, build_return(body, VALUES(body->parameters[0])));
   Plan *plan = plan_of(build_program(build_return(main, VALUES(op->results[0]))));
   atomic_bool cancelled = false;
   pthread_t thread;
