@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/schemes.h"
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "cli/bench_ranks.h"
@@ -92,7 +93,9 @@ static void add_flag(Bench *bench, Side *side, const char *flag, const char *val
 static Status *prepare_side(Bench *bench, SideId id, const char *tpurr) {
   Side *side = &bench->sides[id];
   const char *uri = bench->trace ? uris[id] : command_uri;
-  if (uri) TRY(uri_parse(&bench->arena, uri, &side->uri));
+  const char *anchored = uri;
+  TRY(driver_anchor_uri(&bench->arena, &anchored));
+  if (uri) TRY(uri_parse(&bench->arena, anchored, &side->uri));
   side->label = bench->trace ? uri : commands[id];
   side->folder = arena_printf(&bench->arena, "%s/%s", bench->workspace.folder, side_names[id]);
   add_word(bench, side, tpurr);

@@ -46,7 +46,9 @@ typedef struct Extraction {
 static Status *open_driver(void *context, Driver **driver) {
   Extraction *extraction = context;
   Provenance *provenance = &extraction->provenance;
-  TRY(restore_variables_aloud(provenance->trace, uri, &provenance->arena));
+  const char *anchored = uri;
+  TRY(driver_anchor_uri(&provenance->arena, &anchored));
+  TRY(restore_variables_aloud(provenance->trace, anchored, &provenance->arena));
   TRY(driver_open(uri, &extraction->driver));
   *driver = extraction->driver;
   return NULL;

@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "cli/replay_job.h"
 #include "cli/tolerance_flags.h"
+#include "driver/uri.h"
 #include "recorder/shim.h"
 
 static const char *uri = DEFAULT_URI;
@@ -130,7 +131,8 @@ static Status *replay_in_turn(Replays *replays) {
 // A back end reads the variables once, so the first trace of a folder speaks for all.
 static Status *restore_variables(void *context, UNUSED const char *path, Trace *trace) {
   Replays *replays = context;
-  return variables_restore(trace_info(trace), uri, &replays->arena, &replays->report.variables);
+  return variables_restore(trace_info(trace), replays->plan.uri, &replays->arena,
+                           &replays->report.variables);
 }
 
 static Status *prepare(Replays *replays) {
@@ -140,6 +142,8 @@ static Status *prepare(Replays *replays) {
   TRY(read_options(&replays->arena, &plan->options));
   TRY(kernel_flags_apply(&uri, 1));
   plan->uri = uri;
+  TRY(driver_anchor_uri(&replays->arena, &plan->uri));
+  TRY(uri_parse(&replays->arena, plan->uri, &(Uri){0}));  // Later, the trace would get the blame.
   TRY(status_wrap(refuse_as_output(NULL, plan->path, NULL), "%s", plan->path));
   TRY(visit_traces(replays->traces, refuse_as_output, NULL));
   if (!plan->processes.count) TRY(job_refuse_lone(plan->path));

@@ -31,6 +31,8 @@ def trace(tpurr):
         ("bench a.trace b.trace", 'unexpected argument "b.trace"'),
         ("doctor jax", 'unexpected argument "jax"; see'),
         ("compare a.trace", "expected BASE NEW"),
+        ("compare a.trace a.trace --threshold '5 0'", 'not "5 0"'),
+        ("replay a.trace --on v5e-8", 'tpurr: "v5e-8" is not a URI'),
         ("run --", "expected -- COMMAND"),
     ],
 )
@@ -48,6 +50,22 @@ def test_a_choice_may_be_in_upper_case(tpurr):
     report = tpurr("compare", "a.trace", "a.trace", "--by", "COST", "--json").stdout
     assert json.loads(report)["by"] == "cost"
     tpurr("replay", "a.trace", "--pace=Full")
+
+
+@pytest.mark.parametrize("threshold", ["10", "10%", " 10 %", "10\r"])
+def test_a_threshold_is_a_percentage_however_it_is_spaced(tpurr, threshold):
+    words = "compare", "a.trace", "a.trace", "--by=cost", "--json", "--threshold", threshold
+    assert json.loads(tpurr(*words).stdout)["threshold_percent"] == 10
+
+
+def test_every_verb_takes_a_trace_of_any_name_as_a_back_end(tpurr):
+    name = "é #?&%41.trace"
+    shutil.copy(tpurr.folder / "a.trace", tpurr.folder / name)
+    uri = f"trace://{name}"
+    assert "12 of 12" in tpurr("replay", "a.trace", "--on", uri, "--verify").stdout
+    tpurr("bench", "a.trace", "--base", uri, "--new", uri, "--time-limit=1e-6", status=3)
+    words = "--op", "17592186044451", "--files", "step", "--on", uri + "?miss=sim"
+    assert "computed on" in tpurr("extract", "a.trace", *words).stderr
 
 
 def test_a_tilde_after_an_equals_sign_is_the_home_folder_in_paths_alone(tpurr):
