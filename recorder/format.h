@@ -1,4 +1,4 @@
-// The trace format: its tables and their rows. docs/trace-format.md describes it for users.
+// The trace format: its tables and their rows. docs/reference/schema.md describes it for users.
 //
 // Every later release must open a trace of this version. Adding a table, a meta key or a kind of
 // call needs no new version, since readers pass over those that they do not know.

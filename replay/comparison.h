@@ -1,4 +1,4 @@
-// Says whether a change has made a job slower or dearer, and where. docs/gating.md has the method.
+// Says whether a change has made a job slower or dearer. See docs/reference/comparing.md.
 #pragma once
 
 #include "replay/summary.h"

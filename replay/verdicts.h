@@ -1,4 +1,4 @@
-// What a comparison of two summaries found: all that a report shows. docs/gating.md has the method.
+// What a comparison found: all that a report shows. See docs/reference/comparing.md.
 //
 // Text may come from a trace, and so may hold any bytes. Changes are fractions: 0.1 is 10% more.
 #pragma once

@@ -1,4 +1,4 @@
-// One process's share of a slice, as a driver of its own. docs/hosts.md has the rules.
+// One process's share of a slice, as a driver of its own. docs/reference/jobs.md has the rules.
 //
 // Its SystemInfo lists the whole slice, with this process's cores as the local ones, and its
 // clients may use only those. A launch with a span runs once each process of the span has sent its

@@ -1,4 +1,4 @@
-// The trace:// back end, which answers from a recording. docs/offline.md describes it for users.
+// The trace:// back end, which answers from a recording. See docs/reference/offline.md.
 #pragma once
 
 #include "driver/driver.h"

@@ -1,4 +1,4 @@
-// The reports of a comparison, by time or by cost. docs/reports.md describes them.
+// The reports of a comparison, by time or by cost. docs/reference/comparing.md describes them.
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-// What `tpurr info` says of one or more traces. docs/reports.md describes it.
+// What `tpurr info` says of one or more traces. docs/reference/diagnosis.md describes it.
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-// The pjrt:// back end: drives any PJRT plugin. docs/hardware.md has its options.
+// The pjrt:// back end: drives any PJRT plugin. docs/reference/pjrt.md has its options.
 #pragma once
 
 #include "driver/job/peers.h"

@@ -1,4 +1,4 @@
-// Traces that hold only what one entry needs. docs/extract.md describes them for users.
+// Traces that hold only what one entry needs. See docs/reference/diagnosis.md.
 //
 // A provenance serves for one of these calls. Neither needs a guard, or leaves a file if it fails.
 #pragma once

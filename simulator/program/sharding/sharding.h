@@ -1,4 +1,4 @@
-// The passes that only programs of several partitions go through. docs/sharding.md has the model.
+// The passes that only programs of several partitions go through. See docs/reference/slices.md.
 #pragma once
 
 #include "simulator/program/program.h"
