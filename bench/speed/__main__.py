@@ -1,4 +1,4 @@
-"""The simulator's speed against JAX's CPU backend, as the Markdown tables of docs/speed.md.
+"""The simulator's speed against JAX's CPU backend, as the tables of docs/reference/speed.md.
 
 Run it with the Python of the JAX environment. TPURR names the command (default: build/tpurr).
 It fails if a result is wrong or a target is missed.
@@ -10,8 +10,6 @@ import sys
 from pathlib import Path
 
 TPURR = os.environ.get("TPURR", str(Path(__file__).resolve().parents[2] / "build/tpurr"))
-
-
 PARTS = "steps", "product", "planning", "iree", "suite"
 
 
@@ -39,8 +37,11 @@ def parse() -> argparse.Namespace:
 def main() -> int:
     options = parse()
     if "TPURR_ON" not in os.environ:
+        if not os.access(TPURR, os.X_OK):
+            sys.exit(f"there is no command {TPURR}; run scripts/build, or name it in TPURR")
         os.execv(TPURR, [TPURR, "run", "--", sys.executable, *sys.argv])
 
+    # Only now, so that JAX is loaded once, and under `tpurr run`.
     import on_iree
     import planning
     import product

@@ -47,10 +47,9 @@ class ResNet(nn.Module):
     @nn.compact
     def __call__(self, x: Any) -> Any:
         def layer(x: Any, features: int, size: int, stride: int = 1, groups: int = 1) -> Any:
-            x = nn.Conv(features, (size, size), stride, feature_group_count=groups, use_bias=False)(
-                x
-            )
-            return nn.BatchNorm(use_running_average=False)(x)
+            window = size, size
+            convolve = nn.Conv(features, window, stride, feature_group_count=groups, use_bias=False)
+            return nn.BatchNorm(use_running_average=False)(convolve(x))
 
         x = nn.relu(layer(x, 16, 3))
         for features in 32, 64:

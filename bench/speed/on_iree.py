@@ -11,8 +11,7 @@ from typing import Any
 import jax
 from report import Report, against, duration
 from sides import PEER, Runner, Side, open_back_end, take_turns
-from steps import relative_error
-from workloads import Workload
+from workloads import Workload, Workloads, relative_error
 
 COMPILE_SECONDS = 30
 STEP_SECONDS = 3
@@ -97,9 +96,7 @@ def measure(make: Callable[[], Workload], uri: str, environment: Path, rounds: i
     return [duration(compiled), duration(theirs), against(theirs, seconds)]
 
 
-def run(
-    report: Report, workloads: dict[str, Any], uri: str, environment: Path, rounds: int
-) -> None:
+def run(report: Report, workloads: Workloads, uri: str, environment: Path, rounds: int) -> None:
     report.table("IREE", "Workload", "IREE's compiler", "IREE's warm step", f"`{uri}`")
     for name, make in workloads.items():
         report.row(name, *measure(make, uri, environment, min(rounds, 3)))

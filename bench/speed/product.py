@@ -12,8 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from report import Report
 from sides import PEER, Runner, Side, take_turns
-from steps import relative_error
-from workloads import Workload, normal, stateless
+from workloads import Workload, normal, relative_error, stateless
 
 SIDE = 2048
 

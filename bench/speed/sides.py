@@ -50,6 +50,7 @@ class Runner:
         jax.block_until_ready((self.state, self.inputs))
         jax.clear_caches()
         self.step = jax.jit(self.workload.step, donate_argnums=0)
+        self.start_peak_bytes = 0
 
     def tolerance(self) -> float:
         is_exact = self.uri == PEER or "numerics=exact" in self.uri
@@ -64,7 +65,7 @@ class Runner:
         returned = jax.block_until_ready(compiled(self.state, *self.inputs))
         seconds = time.perf_counter() - begun
         self.state = returned[0]
-        self.peak = peak_bytes()
+        self.start_peak_bytes = peak_bytes()
         return Start(seconds, compile_seconds, [np.array(x) for x in jax.tree.leaves(returned)])
 
     def forget_copies(self) -> None:
@@ -83,7 +84,7 @@ class Runner:
         return (time.perf_counter() - begun) / steps
 
     def peak_bytes(self) -> int:
-        return max(self.peak, peak_bytes())
+        return max(self.start_peak_bytes, peak_bytes())
 
 
 def peak_bytes() -> int:

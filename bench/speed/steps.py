@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 from report import Report, against, duration
 from sides import PEER, Runner, Side, take_turns
-from workloads import Workload
+from workloads import Workload, Workloads, relative_error
 
 DEFAULT, EXACT = "sim://", "sim://?numerics=exact"
 OUTSIDE_THE_MEAN = "scalar_loop"
@@ -26,21 +25,6 @@ class Figures:
     error: float
     warm: float = math.nan
     peak: float = math.nan
-
-
-def relative_error(arrays: list[Any], expected: list[Any]) -> float:
-    """The worst of any array, relative to its norm. Integers must be equal."""
-
-    def error(array: Any, wanted: Any) -> float:
-        if array.shape != wanted.shape or array.dtype != wanted.dtype:
-            return math.inf
-        if array.dtype.kind in "biu":
-            return 0 if np.array_equal(array, wanted) else math.inf
-        array, wanted = array.astype(np.float64), wanted.astype(np.float64)
-        ratio = np.sqrt(np.sum((array - wanted) ** 2) / max(np.sum(wanted**2), 1e-300))
-        return float(np.nan_to_num(ratio, nan=math.inf))
-
-    return max(map(error, arrays, expected)) if len(arrays) == len(expected) else math.inf
 
 
 def measure(make: Callable[[], Workload], uris: list[str], rounds: int) -> dict[str, Figures]:
@@ -64,7 +48,7 @@ def measure_apart(make: Callable[[], Workload], uris: list[str], rounds: int) ->
         return child.submit(measure, make, uris, rounds).result()
 
 
-def run_warm(report: Report, workloads: dict[str, Any], uris: list[str], rounds: int) -> None:
+def run_warm(report: Report, workloads: Workloads, uris: list[str], rounds: int) -> None:
     """A line for each workload as soon as it is known, for tuning."""
     report.table("Warm step", "Workload", "XLA:CPU", *(f"`{uri}`" for uri in uris))
     for name, make in workloads.items():
@@ -86,12 +70,12 @@ def check_results(report: Report, name: str, figures: dict[str, Figures]) -> Non
             report.fail(f"{name} on {uri} is WRONG, by {row.error:.3g} times its tolerance")
 
 
-def run(report: Report, workloads: dict[str, Any], uris: list[str], rounds: int) -> None:
+def run(report: Report, workloads: Workloads, uris: list[str], rounds: int) -> None:
     results = {name: measure_apart(make, uris, rounds) for name, make in workloads.items()}
     headings = "XLA:CPU", *(f"`{uri}`" for uri in uris)
     report.table("Warm step", "Workload", "What", *headings)
     for name, figures in results.items():
-        report.row(name, workloads[name].__doc__, *cells(figures, "warm"))
+        report.row(name, str(workloads[name].__doc__), *cells(figures, "warm"))
         check_results(report, name, figures)
     for title, field in (
         ("Compile call", "compile"),

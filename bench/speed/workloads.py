@@ -1,5 +1,6 @@
-"""The programs that are timed, written as users write them."""
+"""The programs that are timed, written as users write them, and how their results are judged."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,21 @@ class Workload:
     # with the operands of products rounded to bf16, as they are on a TPU.
     exact_tolerance: float = 1e-4
     tpu_tolerance: float = 1e-4
+
+
+def relative_error(arrays: list[Any], expected: list[Any]) -> float:
+    """The worst of any array, relative to its norm. Integers must be equal."""
+
+    def error(array: Any, wanted: Any) -> float:
+        if array.shape != wanted.shape or array.dtype != wanted.dtype:
+            return math.inf
+        if array.dtype.kind in "biu":
+            return 0 if np.array_equal(array, wanted) else math.inf
+        array, wanted = array.astype(np.float64), wanted.astype(np.float64)
+        ratio = np.sqrt(np.sum((array - wanted) ** 2) / max(np.sum(wanted**2), 1e-300))
+        return float(np.nan_to_num(ratio, nan=math.inf))
+
+    return max(map(error, arrays, expected)) if len(arrays) == len(expected) else math.inf
 
 
 def normal(*shape: int, seed: int = 0) -> Any:
@@ -226,7 +242,8 @@ def tiny() -> Workload:
     return stateless(lambda x: 2 * x + 1, normal(8))
 
 
-WORKLOADS: dict[str, Callable[[], Workload]] = {
+Workloads = dict[str, Callable[[], Workload]]
+WORKLOADS: Workloads = {
     make.__name__: make
     for make in (
         *(mlp, transformer, transformer_bf16, convnet, resnet, recurrent, scalar_loop, optimiser),
