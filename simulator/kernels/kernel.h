@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 
 #include "base/pool.h"
-#include "simulator/kernels/custom/options.h"
+#include "simulator/kernels/options.h"
 #include "simulator/program/ir.h"
 
 typedef enum Numerics {
@@ -98,8 +98,8 @@ typedef enum KernelTrait {
   // The planner avoids the copy where the operand is not needed again.
   KERNEL_UPDATES = 2,
   // A result may share its memory with a dense operand of the same count and size of elements, so
-  // the kernel reads all operands at an index before it writes any result there. Results that have
-  // been reduced never share.
+  // the kernel reads all operands at an index before it writes any result there. The totals and
+  // the initial values of a reduction never share.
   KERNEL_IN_PLACE = 4,
   // Runs even if nothing uses its results.
   KERNEL_HAS_EFFECTS = 8,

@@ -3,7 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "simulator/kernels/elementwise/convert.h"
-#include "simulator/kernels/indexing/split.h"
+#include "simulator/kernels/split.h"
 
 static Status *run_copy(const KernelCall *call) {
   return split_copy(call, call->results, call->operands);

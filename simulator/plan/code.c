@@ -1,5 +1,7 @@
-// Writes a plan's instructions, and defines those that choose what runs next.
+// Writes steps out as instructions, and defines those that choose what runs next.
 #include "simulator/plan/code.h"
+
+#include <math.h>
 
 // Without optimisation each instruction takes a stack frame, until one returns.
 enum { LONGEST_STRETCH = 256 };
@@ -22,6 +24,13 @@ static const Instruction *pick_jump(const Instruction *at) {
   return jump(at + 1 + (index < at->number ? index : at->number - 1));
 }
 
+Address address_of(const View *view) {
+  const Buffer *buffer = buffer_owner(view->buffer);
+  size_t offset = buffer->offset + view->offset * type_bytes(view->shape.type);
+  if (buffer->home != HOME_CONSTANT) return (Address){buffer->home, buffer->port, .offset = offset};
+  return (Address){HOME_CONSTANT, .constant = (const char *)buffer->constant + offset};
+}
+
 static void append(Plan *plan, PlannedInstruction instruction) {
   ARENA_APPEND(&plan->arena, plan->code, plan->code_length, instruction);
 }
@@ -31,7 +40,7 @@ void code_add(Plan *plan, PlannedInstruction instruction) {
   if (++plan->stretch % LONGEST_STRETCH == 0) append(plan, (PlannedInstruction){jump, .number = 1});
 }
 
-void code_add_control(Plan *plan, const Step *step) {
+static void add_control(Plan *plan, const Step *step) {
   if (step->kind == STEP_JUMP) {
     append(plan, (PlannedInstruction){jump, .detail = step->targets[0], .is_jump = true});
     return;
@@ -53,7 +62,8 @@ void code_add_control(Plan *plan, const Step *step) {
   }
 }
 
-bool code_resolve_jumps(Plan *plan) {
+// Once the position of each label is its place in the code. Returns whether there is a loop.
+static bool resolve_jumps(Plan *plan) {
   bool loops = false;
   for (int i = 0; i < plan->code_length; i++) {
     PlannedInstruction *instruction = &plan->code[i];
@@ -62,4 +72,34 @@ bool code_resolve_jumps(Plan *plan) {
     loops |= instruction->number <= 0;
   }
   return loops;
+}
+
+static double elements_in(const View *views, int count) {
+  double elements = 0;
+  for (int i = 0; i < count; i++) {
+    elements += (double)shape_elements(views[i].shape);
+  }
+  return elements;
+}
+
+static Status *add_kernel_step(Plan *plan, const Step *step) {
+  plan->summary.work += elements_in(step->operands, step->operand_count) +
+                        elements_in(step->results, step->result_count);
+  bool added = small_add_copy(plan, step);
+  if (step->kernel == &fusion_kernel) TRY(small_add_fusion(plan, step, &added));
+  return added ? NULL : command_add(plan, step);
+}
+
+Status *code_write(Plan *plan, Steps steps) {
+  command_reserve_tensors(plan, steps);
+  for (int i = 0; i < steps.count; i++) {
+    Step *step = steps.at[i];
+    step->position = plan->code_length;
+    plan->summary.command_count += step->kind != STEP_LABEL;
+    if (step->kind == STEP_KERNEL) TRY(add_kernel_step(plan, step));
+    if (step->kind == STEP_JUMP || step->kind == STEP_BRANCH) add_control(plan, step);
+  }
+  code_add(plan, (PlannedInstruction){code_stop});
+  if (resolve_jumps(plan)) plan->summary.work = INFINITY;
+  return NULL;
 }

@@ -1,4 +1,5 @@
-// The inside of a Plan: what planning writes and run.c reads.
+// The inside of a Plan: what planning writes and run.c reads. The functions are the last passes of
+// planning, and run as planner.h says.
 #pragma once
 
 #include "simulator/kernels/elementwise/loops.h"
@@ -55,28 +56,29 @@ struct Plan {
   size_t scratch_bytes;
 };
 
-// plan.c
-
-Address address_of(const View *view);
-
-// small.c
-
-// Adds instructions for a kernel's step, if it is small enough.
-MUST_USE Status *small_add_step(Plan *plan, const Step *step, bool *added);
-
-// small_fusion.c
-
-MUST_USE Status *small_add_fusion(Plan *plan, const Step *step, bool *added);
-
 // code.c
+
+// Fills in the plan's code and tensors. Afterwards a step's position is its place in the code.
+MUST_USE Status *code_write(Plan *plan, Steps steps);
+
+void code_add(Plan *plan, PlannedInstruction instruction);
+Address address_of(const View *view);
 
 // Hands over to the interpreter. The detail is a Command, or NULL at the end of the code.
 InstructionCode code_stop;
 
-void code_add(Plan *plan, PlannedInstruction instruction);
+// command.c
 
-// For a jump or a branch.
-void code_add_control(Plan *plan, const Step *step);
+// Kernels may keep pointers to their tensors, which therefore get all their room at once.
+void command_reserve_tensors(Plan *plan, Steps steps);
+MUST_USE Status *command_add(Plan *plan, const Step *step);
 
-// Once the position of each label is its place in the code. Returns whether there is a loop.
-bool code_resolve_jumps(Plan *plan);
+// small_copy.c and small_fusion.c. Each says whether the step was small enough to need no kernel.
+
+bool small_add_copy(Plan *plan, const Step *step);
+MUST_USE Status *small_add_fusion(Plan *plan, const Step *step, bool *added);
+
+// manual.c
+
+// The plan in the state of manual_kernel, which owns it.
+const Plan *manual_plan(const void *state);

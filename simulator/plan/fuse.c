@@ -6,6 +6,7 @@
 // unless that value is cheaper to compute again.
 #include "simulator/kernels/elementwise/reduction.h"
 #include "simulator/plan/group.h"
+#include "simulator/plan/rules.h"
 
 enum {
   GROUP_MAX_MEMBERS = 1024,  // Keeps a formula's code and registers within the cache.
@@ -89,26 +90,6 @@ static void note_reader(Planner *planner, Buffer *buffer, Group *group) {
   group->held_count += buffer->home == HOME_TEMPORARY && buffer->bytes >= LARGE_BYTES;
 }
 
-static bool is_cheap(const Op *op) {
-  switch (op->code) {
-    case OP_ABS:
-    case OP_ADD:
-    case OP_AND:
-    case OP_COMPARE:
-    case OP_CONVERT:
-    case OP_IOTA:
-    case OP_MAXIMUM:
-    case OP_MINIMUM:
-    case OP_MULTIPLY:
-    case OP_NEGATE:
-    case OP_NOT:
-    case OP_OR:
-    case OP_SELECT:
-    case OP_SUBTRACT: return true;
-    default: return false;
-  }
-}
-
 // What it would take to compute a member of a closed group again.
 typedef struct Derivation {
   size_t bytes;       // Of the member.
@@ -117,7 +98,7 @@ typedef struct Derivation {
 } Derivation;
 
 static bool is_derived(const Node *node) {
-  return !node->view.buffer && is_cheap(node->op);
+  return !node->view.buffer && op_rule(node->op->code).is_cheap;
 }
 
 // Whether a few cheap ops give `node` from one array that is no larger, and from broadcasts.

@@ -1,12 +1,10 @@
-// The bodies of shard_map and pmap, which alone in a sharded program run once for each device.
+// The kernel of shard_map and pmap, whose bodies alone in a sharded program run on each device.
 //
 // An outermost body gets a plan of its own. Its instances are the devices that differ along some
 // manual axis, its own or those of bodies nested in it; devices that differ only along other axes
-// would compute the same, and share an instance. A nested body is then simply inlined, between
-// steps that take each instance's shard and put the shards together again.
-#include "base/arithmetic.h"
+// would compute the same, and share an instance.
 #include "base/map.h"
-#include "simulator/kernels/planned.h"
+#include "simulator/kernels/scratch.h"
 #include "simulator/plan/code.h"
 
 // How one instance's shard of an operand or result is kept dense.
@@ -40,7 +38,8 @@ static void refine(Refinement *refinement, const Collective *peers) {
     }
   }
   int size = peers->groups[0].count;
-  int *renumbered = ARENA_ARRAY(refinement->arena, int, (size_t)refinement->instance_count *size);
+  size_t pairs = (size_t)refinement->instance_count * size;
+  int *renumbered = ARENA_ARRAY(refinement->arena, int, pairs);
   refinement->instance_count = 0;
   for (int device = 0; device < refinement->device_count; device++) {
     int *number = &renumbered[(size_t)refinement->instance_of[device] * size + position[device]];
@@ -98,10 +97,8 @@ static void place_shards(KernelSetup *setup, const Lineup *lineup, const Tensor 
         .offset = offset * (int64_t)type_bytes(shape.type),
         .direct = dense && !*earlier,
         .copied = !dense && !*earlier,
-        .staging = setup->scratch_bytes,
     };
-    if (!shard->direct)
-      setup->scratch_bytes += align_up(shape_bytes(shape), POOL_SCRATCH_ALIGNMENT);
+    if (!shard->direct) shard->staging = scratch_reserve(&setup->scratch_bytes, shape_bytes(shape));
     if (!*earlier) *earlier = shard;
   }
 }
@@ -121,7 +118,7 @@ static Status *prepare(KernelSetup *setup) {
   arena_defer(setup->arena, release_plan, state->plan);
   // The scratch starts with the lists of arguments and results.
   size_t count = (size_t)lineup.instance_count * (op->operand_count + op->result_count);
-  setup->scratch_bytes = align_up(count * sizeof(void *), POOL_SCRATCH_ALIGNMENT);
+  scratch_reserve(&setup->scratch_bytes, count * sizeof(void *));
   state->operands = ARENA_ARRAY(setup->arena, Shard, count);
   state->results = state->operands + lineup.instance_count * op->operand_count;
   for (int i = 0; i < op->operand_count; i++) {
@@ -186,38 +183,4 @@ const Kernel manual_kernel = {
 
 const Plan *manual_plan(const void *state) {
   return ((const ManualState *)state)->plan;
-}
-
-// One array on its way into or out of a nested body.
-static Node *cross_boundary(Planner *planner, const Op *op, const Kernel *kernel, Node *array,
-                            const Sharding *sharding, Shape shape) {
-  if (sharding_tile_count(*sharding, shape.rank) == 1) return array;
-  if (shape_bytes(shape) == 0) return node_empty(planner, shape);
-  Op *crossing = ARENA_NEW(planner->plan_arena, Op);
-  *crossing = (Op){.code = OP_IDENTITY, .operand_count = 1, .result_count = 1};
-  crossing->attributes.manual = op->attributes.manual;
-  crossing->attributes.manual.operand_shardings = sharding;
-  Step *step = step_new(planner, STEP_KERNEL, op);
-  step->op = crossing;
-  step->kernel = kernel;
-  step_add_operand(planner, step, node_view(planner, array));
-  step_add_result(planner, step, view_temporary(planner, shape));
-  block_add(planner->block, step);
-  return node_new(planner, *step->results);
-}
-
-Status *lower_nested_manual(Planner *planner, const Scope *scope, const Op *op, Node **operands,
-                            Node **results) {
-  const Manual *manual = &op->attributes.manual;
-  const Region *body = op->regions[0];
-  for (int i = 0; i < op->operand_count; i++) {
-    operands[i] = cross_boundary(planner, op, &take_shard_kernel, operands[i],
-                                 &manual->operand_shardings[i], body->parameters[i]->shape);
-  }
-  TRY(inline_region(planner, scope, body, operands, results));
-  for (int i = 0; i < op->result_count; i++) {
-    results[i] = cross_boundary(planner, op, &join_shards_kernel, results[i],
-                                &manual->result_shardings[i], op->results[i]->shape);
-  }
-  return NULL;
 }

@@ -83,8 +83,8 @@ static void add_first_input(Outline *outline, Shape shape) {
 static void add_inputs(Outline *outline) {
   for (int i = 0; i < outline->input_count; i++) {
     Node *input = outline->inputs[i];
-    if (!input->scalar && !node_constant(input))
-      input->scalar = add_parameter(outline, input->view);
+    if (input->scalar || node_constant(input)) continue;
+    input->scalar = add_parameter(outline, input->view);
   }
   for (int i = 0; i < outline->input_count; i++) {
     Node *input = outline->inputs[i];

@@ -32,6 +32,7 @@ typedef struct PlanSummary {
   bool has_host_transfers;
 } PlanSummary;
 
+// Lives as long as the plan.
 const PlanSummary *plan_summary(const Plan *plan);
 
 typedef struct PlanRun {
@@ -46,5 +47,6 @@ typedef struct PlanRun {
   const atomic_bool *cancelled;  // May be NULL. The run then fails soon, even within a large op.
 } PlanRun;
 
-// Runs all replicas, and leaves the calling thread's floating-point mode as it was.
+// Borrows all of `run` until it returns. Runs all replicas, and leaves the calling thread's
+// floating-point mode as it was.
 MUST_USE Status *plan_run(const Plan *plan, const PlanRun *run);

@@ -1,20 +1,27 @@
-// What the planner's passes share. All of them run below the guards of both arenas.
+// What the planner's passes share. They run on one thread, below the guards of both arenas. Only
+// ops, shapes, strides and constants outlive planning, in the plan's arena.
 //
-//   lower.c     inlines the program into a list of steps, each writing buffers of its own
-//   reuse.c     merges ops that repeat each other, and hoists those that a loop does not change
-//   simplify.c  folds constants, drops ops that change nothing, and moves ops before broadcasts
-//   ramp.c      follows the integers that are computed from iotas
-//   view.c      turns broadcasts, transposes and the like into strides
-//   fuse.c      gathers element-wise ops, and the reductions they feed, into single steps
-//   outline.c   gives each of those steps its op
-//   control.c   turns loops and cases into jumps
-//   manual.c    gives the body of a shard_map a plan of its own
-//   band.c      joins fusions that can go through their arrays together, row by row
-//   lifetime.c  drops dead steps, and drops copies by letting their two sides share memory
-//   place.c     gives temporaries their offsets in one block
-//   plan.c      prepares the kernels, and has the steps written out as instructions
-//   small.c     writes those on a few elements, which need no kernel; so does small_fusion.c
-//   code.c      writes jumps and branches
+//   plan.c           runs the passes
+//
+//   inline.c         inlines the program into a list of steps, each writing buffers of its own
+//   control.c        turns loops and cases into jumps
+//   nested_manual.c  inlines a shard_map within another; manual.c plans the outermost on its own
+//   reuse.c          merges equal ops, and hoists those that a loop does not change
+//   lower.c          turns any other op into steps, by its row in rules.c
+//   view.c           turns broadcasts, transposes and the like into strides
+//   simplify.c       folds constants, drops needless ops, and moves ops before broadcasts
+//   ramp.c           follows the integers that are computed from iotas
+//   dot.c            moves a part of a dot's work into fusions
+//   fuse.c           gathers element-wise ops, and the reductions they feed, into single steps
+//   outline.c        gives each of those steps its op
+//
+//   lifetime.c       drops dead steps, and drops copies by letting their two sides share memory
+//   band.c           joins fusions that can go through their arrays together, row by row
+//   place.c          gives temporaries their offsets in one block
+//
+//   code.c           writes the steps out as instructions
+//   command.c        writes those that call a kernel
+//   small_copy.c     writes those on a few elements, which need none; so does small_fusion.c
 #pragma once
 
 #include "base/map.h"
@@ -70,7 +77,7 @@ typedef struct Node {
   View view;
   struct Block *block;    // In which it is defined.
   int64_t number;         // Equal ops on equal numbers give equal values.
-  const int64_t *ramp;    // If it is a ramp, the weight of each index. Otherwise NULL.
+  const int64_t *ramp;    // The weight of each index, as ramp.c explains; or NULL.
   struct Node *reshaped;  // An element-wise op, if this is that in another shape.
   struct Node *rounded;   // Its conversion to bf16, for dots. May be NULL.
   // Of an element-wise op:
@@ -139,6 +146,7 @@ typedef struct Planner {
   Map *known;     // Nodes by their signatures.
   int64_t node_count;
   Location caller;  // Of the innermost op around this one that has a source line.
+  const Op *next;   // That follows this one in its region. May be NULL.
   size_t constant_bytes;
 } Planner;
 
@@ -233,20 +241,11 @@ Op *outline_op(Arena *arena, Region *region, const Op *source, ElementType type)
 // The one element of a constant that has no other. NULL for any other node.
 const void *node_constant(const Node *node);
 
-MUST_USE Status *lower_elementwise(Planner *planner, const Op *op, Node *const *operands,
-                                   Node **result);
-MUST_USE Status *lower_reduce(Planner *planner, const Op *op, Node *const *operands,
-                              Node **results);
-
-// A dot that sums nothing, such as the gradient for one example, is an element-wise op and can
-// fuse.
-bool dot_only_multiplies(const Op *op);
-MUST_USE Status *lower_outer_product(Planner *planner, const Op *op, Node *const *operands,
-                                     Node **result);
+// Lowers an element-wise op, which need have no values of its own, with a result of `shape`.
+MUST_USE Status *simplify_elementwise(Planner *planner, const Op *op, Shape shape,
+                                      Node *const *given, Node **result);
 
 // ramp.c
-
-Node *lower_iota(Planner *planner, const Op *op);
 
 // The weights of an element-wise op's result, or NULL if it is no ramp.
 const int64_t *ramp_of(Planner *planner, const Op *op, Shape shape, Node *const *operands);
@@ -273,12 +272,17 @@ Block *reuse_choose_block(const Planner *planner, const Op *op, Node *const *ope
 
 // lower.c
 
+// Any op but those of control flow. `results` has room for its results.
+MUST_USE Status *lower_op(Planner *planner, const Op *op, Node *const *operands, Node **results);
+
+// inline.c
+
 // Inlines `region` into the current block. `results` has room for its results.
 MUST_USE Status *inline_region(Planner *planner, const Scope *outer, const Region *region,
                                Node *const *arguments, Node **results);
 
 // `parameters` says which are aliased, and may be NULL.
-MUST_USE Status *lower_entry_point(Planner *planner, const Region *main, const Port *parameters);
+MUST_USE Status *inline_entry_point(Planner *planner, const Region *main, const Port *parameters);
 
 // control.c
 
@@ -287,13 +291,10 @@ MUST_USE Status *lower_while(Planner *planner, const Scope *scope, const Op *op,
 MUST_USE Status *lower_case(Planner *planner, const Scope *scope, const Op *op, Node **operands,
                             Node **results);
 
-// manual.c
+// nested_manual.c
 
 MUST_USE Status *lower_nested_manual(Planner *planner, const Scope *scope, const Op *op,
                                      Node **operands, Node **results);
-
-// The plan in the state of manual_kernel.
-const Plan *manual_plan(const void *state);
 
 // plan.c
 

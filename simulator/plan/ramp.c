@@ -4,7 +4,7 @@
 // build their counters that way, in 64 bits, only to arrive at each element's position. A fusion
 // can count positions without reading any memory.
 #include "simulator/kernels/planned.h"
-#include "simulator/plan/planner.h"
+#include "simulator/plan/rules.h"
 
 // Shorter lines are cheaper to read than to count.
 enum { FEWEST_COUNTED_ELEMENTS = 1024 };
@@ -49,14 +49,14 @@ static Node *broadcast_line(Planner *planner, const Op *op) {
   return node_new(planner, view_broadcast(planner, line, shape, (Ints){dimension, 1}));
 }
 
-Node *lower_iota(Planner *planner, const Op *op) {
+Status *lower_iota(Planner *planner, const Op *op, UNUSED Node *const *operands, Node **result) {
   Shape shape = op->results[0]->shape;
   int64_t *ramp = ARENA_ARRAY(planner->arena, int64_t, shape.rank);
   ramp[op->attributes.dimension] = 1;
-  Node *node = counts_positions(shape, ramp) ? fuse_positions(planner, op, shape)
-                                             : broadcast_line(planner, op);
-  if (may_be_ramp(shape)) node->ramp = ramp;
-  return node;
+  *result = counts_positions(shape, ramp) ? fuse_positions(planner, op, shape)
+                                          : broadcast_line(planner, op);
+  if (may_be_ramp(shape)) (*result)->ramp = ramp;
+  return NULL;
 }
 
 // -1 unless `node` is a constant from 0 to RAMP_LIMIT.

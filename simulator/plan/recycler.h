@@ -8,6 +8,7 @@ enum { RECYCLER_ALIGNMENT = 64 };
 // An uninitialised, aligned block. NULL without memory.
 void *recycler_take(size_t size);
 
+// `block` is not NULL.
 void recycler_give_back(void *block);
 
 // Frees the blocks that wait to be used again.

@@ -3,8 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "simulator/kernels/elementwise/formula.h"
-#include "simulator/plan/planner.h"
-#include "simulator/program/op_name.h"
+#include "simulator/plan/rules.h"
 
 // An array that is hoisted stays in memory for the whole loop.
 enum { ALWAYS_HOISTED_BYTES = 64 << 10 };
@@ -39,40 +38,44 @@ static void add_dot(Signature *signature, const Dot *dot) {
   add_list(signature, (Ints){(int64_t[]){dot->precision[0], dot->precision[1], dot->algorithm}, 3});
 }
 
-// Returns false for an op that is never taken for another.
-static bool add_attributes(Signature *signature, const Op *op) {
+// Returns false for those that are not worth comparing.
+static bool add_attributes(Signature *signature, const Op *op, AttributeKind kind) {
   const OpAttributes *attributes = &op->attributes;
-  switch (op->code) {
-    case OP_BROADCAST:
-    case OP_REVERSE:
-    case OP_TRANSPOSE: add_list(signature, attributes->dimensions); return true;
-    case OP_COMPARE:
+  switch (kind) {
+    case ATTRIBUTES_NONE: return true;
+    case ATTRIBUTES_LITERAL:
+      return add_literal(signature, op->results[0]->shape, attributes->literal);
+    case ATTRIBUTES_DIMENSION: add(signature, attributes->dimension); return true;
+    case ATTRIBUTES_DIMENSIONS: add_list(signature, attributes->dimensions); return true;
+    case ATTRIBUTES_COMPARE:
       add(signature, attributes->compare.direction);
       add(signature, attributes->compare.total_order);
       return true;
-    case OP_CONCATENATE:
-    case OP_IOTA: add(signature, attributes->dimension); return true;
-    case OP_CONSTANT: return add_literal(signature, op->results[0]->shape, attributes->literal);
-    case OP_DOT: add_dot(signature, &attributes->dot); return true;
-    case OP_DYNAMIC_SLICE:
-    case OP_RESHAPE: return true;
-    case OP_REDUCE:
-      add_list(signature, attributes->dimensions);
-      add(signature, region_combiner(op->regions[0]));
-      return region_combiner(op->regions[0]) != OP_UNKNOWN;
-    case OP_REDUCE_PRECISION: return false;
-    case OP_SLICE:
+    case ATTRIBUTES_SLICE:
       add_list(signature, attributes->slice.starts);
       add_list(signature, attributes->slice.strides);
       return true;
-    default: return op_is_elementwise(op->code);
+    case ATTRIBUTES_DOT: add_dot(signature, &attributes->dot); return true;
+    default: return false;
   }
+}
+
+// Returns false for an op that is never taken for another.
+static bool add_op(Signature *signature, const Op *op) {
+  OpRule rule = op_rule(op->code);
+  if (rule.mobility == MOBILITY_NONE || op->result_count != 1) return false;
+  add(signature, op->code);
+  for (int i = 0; i < op->region_count; i++) {
+    OpCode combiner = region_combiner(op->regions[i]);
+    if (combiner == OP_UNKNOWN) return false;
+    add(signature, combiner);
+  }
+  return add_attributes(signature, op, rule.attributes);
 }
 
 Node *reuse_find(Planner *planner, const Op *op, Node *const *operands, Signature *signature) {
   signature->count = 0;
-  add(signature, op->code);
-  if (!planner->rewrites || op->result_count != 1 || !add_attributes(signature, op)) {
+  if (!planner->rewrites || !add_op(signature, op)) {
     signature->count = SIGNATURE_WORDS + 1;
     return NULL;
   }
@@ -94,21 +97,9 @@ void reuse_remember(Planner *planner, const Signature *signature, Node *const *r
                   signature->count * sizeof(int64_t), *results);
 }
 
-static bool is_view(OpCode code) {
-  return code == OP_BROADCAST || code == OP_CONSTANT || code == OP_IOTA || code == OP_RESHAPE ||
-         code == OP_REVERSE || code == OP_SLICE || code == OP_TRANSPOSE;
-}
-
-// These cannot fail, have no effects, and give the same on any device.
-static bool may_move(OpCode code) {
-  return op_is_elementwise(code) || code == OP_CONCATENATE || code == OP_CONVOLUTION ||
-         code == OP_DOT || code == OP_DYNAMIC_SLICE || code == OP_GATHER || code == OP_PAD ||
-         code == OP_REDUCE;
-}
-
 static bool is_worth_hoisting(const Op *op, Node *const *operands) {
-  if (is_view(op->code)) return true;
-  if (!may_move(op->code)) return false;
+  Mobility mobility = op_rule(op->code).mobility;
+  if (mobility != MOBILITY_COMPUTED) return mobility == MOBILITY_FREE;
   double read = 0;
   for (int i = 0; i < op->operand_count; i++) {
     const View *view = &operands[i]->view;

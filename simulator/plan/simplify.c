@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "simulator/kernels/elementwise/formula.h"
-#include "simulator/plan/planner.h"
+#include "simulator/plan/rules.h"
 
 // Below this many elements, a step of its own costs more than computing the same thing repeatedly.
 enum { FEWEST_SHRUNK_ELEMENTS = 512 };
@@ -109,8 +109,8 @@ static Node *fuse_before_broadcast(Planner *planner, const Op *op, Shape shape, 
   return node_new(planner, view_stretch(planner, view, shape));
 }
 
-static Status *lower_shaped(Planner *planner, const Op *op, Shape shape, Node *const *given,
-                            Node **result) {
+Status *simplify_elementwise(Planner *planner, const Op *op, Shape shape, Node *const *given,
+                             Node **result) {
   Node *operands[ELEMENTWISE_MAX_OPERANDS] = {0};
   bool constant = true;
   for (int i = 0; i < op->operand_count; i++) {
@@ -136,7 +136,7 @@ static Status *lower_shaped(Planner *planner, const Op *op, Shape shape, Node *c
 }
 
 Status *lower_elementwise(Planner *planner, const Op *op, Node *const *operands, Node **result) {
-  return lower_shaped(planner, op, op->results[0]->shape, operands, result);
+  return simplify_elementwise(planner, op, op->results[0]->shape, operands, result);
 }
 
 // The gradient of a broadcast often reduces dimensions of size 1, which is an element-wise op.
@@ -151,42 +151,5 @@ Status *lower_reduce(Planner *planner, const Op *op, Node *const *operands, Node
   Op *combine = ARENA_NEW(planner->plan_arena, Op);
   *combine = (Op){.code = combiner, .operand_count = 2, .location = op->location};
   Node *pair[] = {operands[1], node_reshape(planner, operands[0], shape)};
-  return lower_shaped(planner, combine, shape, pair, results);
-}
-
-bool dot_only_multiplies(const Op *op) {
-  const Dot *dot = &op->attributes.dot;
-  ElementType type = op->results[0]->shape.type;
-  bool is_plain = dot->algorithm == DOT_UNSET && type_is(type, CLASS_FLOAT) &&
-                  op->operands[0]->shape.type == type && op->operands[1]->shape.type == type;
-  for (int i = 0; i < dot->lhs_contracting.count; i++) {
-    is_plain &= op->operands[0]->shape.dims[dot->lhs_contracting.at[i]] == 1;
-  }
-  return is_plain;
-}
-
-// The result has the dimensions of the batch, and then those that each operand keeps.
-Status *lower_outer_product(Planner *planner, const Op *op, Node *const *operands, Node **result) {
-  const Dot *dot = &op->attributes.dot;
-  Shape shape = op->results[0]->shape;
-  Node *factors[2];
-  for (int side = 0, next = dot->lhs_batch.count; side < 2; side++) {
-    Ints batch = side == 0 ? dot->lhs_batch : dot->rhs_batch;
-    Ints contracting = side == 0 ? dot->lhs_contracting : dot->rhs_contracting;
-    View view = node_view(planner, operands[side]);
-    int64_t *strides = ARENA_ARRAY(planner->plan_arena, int64_t, shape.rank);
-    for (int i = 0; i < batch.count; i++) {
-      strides[i] = view.strides[batch.at[i]];
-    }
-    for (int i = 0; i < view.shape.rank; i++) {
-      if (!ints_contain(batch, i) && !ints_contain(contracting, i))
-        strides[next++] = view.strides[i];
-    }
-    view.shape = shape;
-    view.strides = strides;
-    factors[side] = node_new(planner, view);
-  }
-  Op *multiply = ARENA_NEW(planner->plan_arena, Op);
-  *multiply = (Op){.code = OP_MULTIPLY, .operand_count = 2, .location = op->location};
-  return lower_shaped(planner, multiply, shape, factors, result);
+  return simplify_elementwise(planner, combine, shape, pair, results);
 }

@@ -96,8 +96,9 @@ View view_reshape(Planner *planner, View source, Shape shape) {
 View view_through(Planner *planner, const Op *op, View source) {
   Shape shape = op->results[0]->shape;
   const OpAttributes *attributes = &op->attributes;
-  if (op->code == OP_BROADCAST)
+  if (op->code == OP_BROADCAST) {
     return view_broadcast(planner, source, shape, attributes->dimensions);
+  }
   int64_t *strides = new_strides(planner, shape);
   View view = {shape, strides, source.offset, source.buffer};
   for (int i = 0; i < shape.rank; i++) {

@@ -3,9 +3,7 @@ cc.has_header('dlpack/dlpack.h', required: true)
 install_headers('tpurr_kernel.h')
 kernel_sources += files(
   'call.c',
-  'check_subjects.c',
   'dlpack.c',
-  'finite_check.c',
   'imports.c',
   'library.c',
   'tvm.c',

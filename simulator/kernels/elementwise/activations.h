@@ -1,8 +1,8 @@
 // The f32 functions that neural networks spend their time in, without branches or calls.
 //
 // They are several times faster than SLEEF's. tanh is within 3 units in the last place, and the
-// others within 2. The
-// polynomials are minimax fits over the stated intervals, lowest power first.
+// others within 2. The polynomials are minimax fits over the stated intervals, and are listed with
+// the lowest power first.
 #pragma once
 
 #include <math.h>

@@ -4,6 +4,7 @@
 #include "base/arithmetic.h"
 #include "simulator/kernels/elementwise/reduction.h"
 #include "simulator/kernels/elementwise/sweep.h"
+#include "simulator/kernels/scratch.h"
 #include "simulator/program/op_name.h"
 
 enum {
@@ -59,7 +60,7 @@ static Status *prepare_member(KernelSetup *setup, const BandState *state, int in
     return NULL;
   }
   TRY(reduction_prepare(&own, state->part_count, &member->reduction));
-  member->scratch = reserve_scratch(&setup->scratch_bytes, own.scratch_bytes);
+  member->scratch = scratch_reserve(&setup->scratch_bytes, own.scratch_bytes);
   *part_bytes = max_i64(*part_bytes, reduction_part_bytes(member->reduction));
   return NULL;
 }
@@ -80,11 +81,11 @@ static Status *prepare(KernelSetup *setup) {
     TRY(op_blame(member->source, prepare_member(setup, state, i, &state->part_bytes)));
     most_tensors = max_i64(most_tensors, member->op->operand_count + member->op->result_count);
   }
-  state->total_tensors = reserve_scratch(&setup->scratch_bytes, most_tensors * sizeof(Tensor));
-  state->tensors = reserve_scratch(&state->part_bytes, most_tensors * sizeof(Tensor));
+  state->total_tensors = scratch_reserve(&setup->scratch_bytes, most_tensors * sizeof(Tensor));
+  state->tensors = scratch_reserve(&state->part_bytes, most_tensors * sizeof(Tensor));
   for (int i = 0; i < band->local_count; i++) {
     state->locals[i] =
-        reserve_scratch(&state->part_bytes, state->chunk_rows * band->local_row_bytes[i]);
+        scratch_reserve(&state->part_bytes, state->chunk_rows * band->local_row_bytes[i]);
   }
   return NULL;
 }

@@ -3,21 +3,25 @@
 
 #include <string.h>
 
+#include "base/pool.h"
+
 // Scratch holds the slots, a copy of the ports' slots, and a block for each slot.
 
 static size_t block_bytes(const Chain *chain) {
   return chain->table->block * sizeof(uint32_t);
 }
 
-static char *block_of(const Chain *chain, void *scratch, int slot) {
+static size_t block_offset(const Chain *chain, int slot) {
   size_t pointers = (2 * chain->port_count + chain->local_count) * sizeof(char *);
-  return (char *)scratch + align_up(pointers, 64) + slot * block_bytes(chain);
+  return align_up(pointers, POOL_SCRATCH_ALIGNMENT) + slot * block_bytes(chain);
+}
+
+static char *block_of(const Chain *chain, void *scratch, int slot) {
+  return (char *)scratch + block_offset(chain, slot);
 }
 
 size_t chain_scratch_bytes(const Chain *chain) {
-  size_t slot_count = chain->port_count + chain->local_count;
-  return align_up((chain->port_count + slot_count) * sizeof(char *), 64) +
-         slot_count * block_bytes(chain);
+  return block_offset(chain, chain->port_count + chain->local_count);
 }
 
 void chain_begin(const Chain *chain, void *scratch) {

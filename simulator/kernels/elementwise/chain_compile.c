@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "simulator/kernels/elementwise/chain.h"
-#include "simulator/kernels/elementwise/instruction_set.h"
+#include "simulator/kernels/instruction_set.h"
 
 enum {
   WORD_BYTES = sizeof(uint32_t),
@@ -28,10 +28,15 @@ static void choose_table(void) {
   }
 }
 
-int chain_block(void) {
+// The rest of this file may then read `table` itself.
+static const LinkTable *chosen_table(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, choose_table);
-  return table->block;
+  return table;
+}
+
+int chain_block(void) {
+  return chosen_table()->block;
 }
 
 // NULL if the loop has no links.
@@ -313,9 +318,9 @@ static void link_terms(Linker *linker) {
 
 const Chain *chain_compile(Graph *graph, int input_count, Term *const *results, int result_count) {
   Arena *arena = graph->arena;
-  chain_block();
   Chain *chain = ARENA_NEW(arena, Chain);
-  *chain = (Chain){table, .input_count = input_count, .port_count = input_count + result_count};
+  *chain =
+      (Chain){chosen_table(), .input_count = input_count, .port_count = input_count + result_count};
   chain->sizes = ARENA_ARRAY(arena, int, chain->port_count);
   Linker linker = {
       .graph = graph,

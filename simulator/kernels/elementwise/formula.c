@@ -2,6 +2,7 @@
 #include "simulator/kernels/elementwise/formula.h"
 
 #include "base/arithmetic.h"
+#include "base/pool.h"
 #include "simulator/kernels/elementwise/schedule.h"
 #include "simulator/kernels/elementwise/translate.h"
 
@@ -55,11 +56,12 @@ Status *formula_compile(Arena *arena, const Region *region, const Formula **form
 // Scratch holds a pointer for each slot, and then the registers.
 static size_t slot_table_bytes(const Formula *formula) {
   int slot_count = formula->input_count + formula->output_count + formula->local_count;
-  return align_up(slot_count * sizeof(char *), 64);
+  return align_up(slot_count * sizeof(char *), POOL_SCRATCH_ALIGNMENT);
 }
 
 size_t formula_scratch_bytes(const Formula *formula) {
-  return align_up(slot_table_bytes(formula) + formula->register_bytes * formula->tile, 64);
+  return align_up(slot_table_bytes(formula) + formula->register_bytes * formula->tile,
+                  POOL_SCRATCH_ALIGNMENT);
 }
 
 void formula_begin(const Formula *formula, void *scratch, int64_t count) {

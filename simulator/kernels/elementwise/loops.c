@@ -1,8 +1,8 @@
 // Finds loops in the tables, and relates types to those that have loops.
 #include "simulator/kernels/elementwise/loops.h"
 
-#include "simulator/kernels/elementwise/instruction_set.h"
 #include "simulator/kernels/elementwise/loop_table.h"
+#include "simulator/kernels/instruction_set.h"
 
 static const TypeLoops *loops_of(ElementType type) {
   static const LoopTable *const tables[] = {

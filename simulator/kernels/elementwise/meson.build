@@ -1,22 +1,5 @@
 sleef = dependency('sleef')
 
-# Nothing reads errno or the exception flags, and keeping them would stop loops from vectorising.
-loop_arguments = ['-fopenmp-simd', '-fno-math-errno', '-fno-trapping-math']
-loop_arguments += cc.get_supported_arguments('-fpeel-loops', '-fno-var-tracking')
-# Every loop of a template may be vectorised, and Clang would warn of each that cannot be.
-loop_arguments += cc.get_supported_arguments('-Wno-pass-failed')
-
-# The flags of each InstructionSet.
-instruction_sets = {'baseline': []}
-if host_machine.cpu_family() == 'x86_64'
-  avx2 = ['-mavx2', '-mfma', '-mf16c', '-mpopcnt']
-  avx512 = ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512']
-  instruction_sets += {
-    'avx2': avx2,
-    'avx512': avx2 + avx512,
-  }
-endif
-
 foreach name, arguments : instruction_sets
   kernel_libraries += static_library(
     name + '_loops',
@@ -48,16 +31,15 @@ kernel_sources += files(
   'chain_compile.c',
   'formula.c',
   'fusion.c',
-  'instruction_set.c',
   'loops.c',
   'reduction.c',
   'repeat.c',
   'rewrite.c',
   'schedule.c',
+  'sequence.c',
   'sweep.c',
   'term.c',
   'translate_op.c',
   'translate_region.c',
-  'view.c',
 )
 kernel_dependencies += [libm, sleef]

@@ -5,9 +5,9 @@
 
 #include "base/arithmetic.h"
 #include "driver/strided.h"
+#include "simulator/kernels/elementwise/repeat.h"
 #include "simulator/kernels/elementwise/schedule.h"
-#include "simulator/kernels/elementwise/sweep.h"
-#include "simulator/kernels/elementwise/view.h"
+#include "simulator/kernels/scratch.h"
 
 // A level of a running total takes this many additions and then passes its sum up, so that rounding
 // errors grow with the logarithm of the length.
@@ -19,15 +19,15 @@ enum { LEFT, RIGHT, PAIRS, REST, FIRST_LEVEL };
 static void lay_out_scratch(Arena *arena, Reducer *reducer) {
   int bundles = FIRST_LEVEL + reducer->level_count;
   size_t size = reducer->loop ? 0 : formula_scratch_bytes(reducer->formula);
-  reducer->arguments = reserve_scratch(&size, 2 * sizeof(void *) * reducer->count);
-  reducer->tables = reserve_scratch(&size, bundles * sizeof(void *) * reducer->count);
-  reducer->counts = reserve_scratch(&size, reducer->level_count * sizeof(int));
+  reducer->arguments = scratch_reserve(&size, 2 * sizeof(void *) * reducer->count);
+  reducer->tables = scratch_reserve(&size, bundles * sizeof(void *) * reducer->count);
+  reducer->counts = scratch_reserve(&size, reducer->level_count * sizeof(int));
   reducer->arrays = ARENA_ARRAY(arena, size_t, bundles * reducer->count);
   for (int i = 0; i < bundles * reducer->count; i++) {
     bool is_level = i / reducer->count >= FIRST_LEVEL;
     int64_t capacity = is_level ? reducer->total_capacity : reducer->capacity;
     size_t bytes = capacity * type_bytes(reducer->types[i % reducer->count]);
-    reducer->arrays[i] = reserve_scratch(&size, bytes + VIEW_SLACK);
+    reducer->arrays[i] = scratch_reserve(&size, bytes + REPEAT_SLACK);
   }
   reducer->scratch_bytes = size;
 }

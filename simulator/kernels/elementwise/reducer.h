@@ -4,11 +4,10 @@
 #pragma once
 
 #include "simulator/kernels/elementwise/formula.h"
-#include "simulator/kernels/elementwise/loops.h"
 
 typedef const void *const *Bundle;
 
-// Read-only once it is prepared.
+// Never changes once it is prepared, so any thread may use it, with scratch of its own.
 typedef struct Reducer {
   int count;                 // Of values.
   const ElementType *types;  // That they accumulate in.

@@ -11,6 +11,7 @@
 #include "simulator/kernels/elementwise/convert.h"
 #include "simulator/kernels/elementwise/reducer.h"
 #include "simulator/kernels/elementwise/sweep.h"
+#include "simulator/kernels/scratch.h"
 
 enum { ENOUGH_PARTS = 32, MIN_SEGMENT = 64, MOST_TOTALS_ACROSS_ROWS = 8192 };
 
@@ -96,16 +97,16 @@ static void lay_out_scratch(Reduction *reduction, KernelSetup *setup) {
   const Reducer *reducer = &reduction->reducer;
   size_t size = reducer->scratch_bytes;
   if (reduction->sweep) {
-    reduction->sweep_scratch = reserve_scratch(&size, sweep_scratch_bytes(reduction->sweep));
+    reduction->sweep_scratch = scratch_reserve(&size, sweep_scratch_bytes(reduction->sweep));
   }
-  reduction->segment = reserve_scratch(&size, reducer->count * sizeof(void *));
+  reduction->segment = scratch_reserve(&size, reducer->count * sizeof(void *));
   reduction->part_bytes = size;
-  reduction->initial = reserve_scratch(&size, reducer->count * sizeof(void *));
-  reduction->initial_elements = reserve_scratch(&size, reducer->count * (size_t)ELEMENT_MAX_BYTES);
+  reduction->initial = scratch_reserve(&size, reducer->count * sizeof(void *));
+  reduction->initial_elements = scratch_reserve(&size, reducer->count * (size_t)ELEMENT_MAX_BYTES);
   reduction->segment_totals = ARENA_ARRAY(setup->arena, size_t, reducer->count);
   for (int i = 0; has_segments(reduction) && i < reducer->count; i++) {
     size_t bytes = reduction->segment_count * reduction->totals * type_bytes(reducer->types[i]);
-    reduction->segment_totals[i] = reserve_scratch(&size, bytes);
+    reduction->segment_totals[i] = scratch_reserve(&size, bytes);
   }
   setup->scratch_bytes = size;
 }

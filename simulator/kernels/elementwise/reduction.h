@@ -1,4 +1,5 @@
-// The fusions that have a reducer.
+// The fusions that have a reducer. A Reduction lives in the arena of its setup and never changes,
+// so any thread may run it.
 #pragma once
 
 #include "simulator/kernels/kernel.h"
@@ -9,7 +10,7 @@ typedef struct Reduction Reduction;
 // differ in their dimensions.
 bool reduction_keeps_order(Shape shape, Ints reduced);
 
-// A band may cut the elements into any number of rows that divides the result. Each total then
+// A band may cut the elements into any number of rows that divides this one. Each total then
 // comes from one row, unless `*across` is set: then it comes from all.
 int64_t reduction_rows(Shape shape, Ints reduced, bool *across);
 

@@ -115,8 +115,9 @@ static Term *multiply_by_reciprocal(const Request *r) {
   if (r->type != TYPE_F32 || !r->b->constant) return NULL;
   float divisor = *(const float *)r->b->constant;
   int exponent = 0;
-  if (frexpf(divisor, &exponent) != 0.5F || !isnormal(divisor) || !isnormal(1 / divisor))
+  if (frexpf(divisor, &exponent) != 0.5F || !isnormal(divisor) || !isnormal(1 / divisor)) {
     return NULL;
+  }
   Term *reciprocal = term_constant(r->graph, TYPE_F32, &(float){1 / divisor});
   return term_call(r->graph, OP_MULTIPLY, TYPE_F32, r->a, reciprocal, NULL);
 }

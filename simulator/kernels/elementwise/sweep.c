@@ -6,8 +6,9 @@
 
 #include "base/arithmetic.h"
 #include "simulator/kernels/elementwise/chain.h"
+#include "simulator/kernels/elementwise/sequence.h"
 #include "simulator/kernels/elementwise/translate.h"
-#include "simulator/kernels/elementwise/view.h"
+#include "simulator/kernels/scratch.h"
 
 enum {
   LONG_ROW = 512,            // Tiles stop at the ends of planes this long, and so need no buffers.
@@ -17,14 +18,14 @@ enum {
 
 // An operand or a result of the body.
 typedef struct Port {
-  View view;         // Unset for a handed result.
-  bool uniform;      // The operand has one value throughout any tile.
-  int64_t period;    // After which the operand's elements repeat.
-  int64_t capacity;  // Of the buffer, in elements.
-  bool reads_ahead;  // The buffer is filled, instead of taking just a tile.
-  bool read_once;    // It then holds all that any tile needs.
-  int passed;        // The operand that a handed result is, or -1 if the formula computes it.
-  size_t buffer;     // Offset in scratch.
+  Sequence sequence;  // Unset for a handed result.
+  bool uniform;       // The operand has one value throughout any tile.
+  int64_t period;     // After which the operand's elements repeat.
+  int64_t capacity;   // Of the buffer, in elements.
+  bool reads_ahead;   // The buffer is filled, instead of taking just a tile.
+  bool read_once;     // It then holds all that any tile needs.
+  int passed;         // The operand that a handed result is, or -1 if the formula computes it.
+  size_t buffer;      // Offset in scratch.
 } Port;
 
 // The elements that an operand's buffer holds.
@@ -52,12 +53,6 @@ struct Sweep {
   size_t handed, held, positions, scratch_bytes;
 };
 
-size_t reserve_scratch(size_t *size, size_t bytes) {
-  size_t offset = *size;
-  *size += align_up(bytes, POOL_SCRATCH_ALIGNMENT);
-  return offset;
-}
-
 static void *at(void *scratch, size_t offset) {
   return (char *)scratch + offset;
 }
@@ -66,15 +61,15 @@ static int64_t fit_to_width(int64_t length, int64_t width) {
   return width && length % width != 0 ? gcd_i64(length, width) : length;
 }
 
-static void prepare_views(Sweep *sweep, const KernelSetup *setup, SweepOptions options) {
+static void prepare_sequences(Sweep *sweep, const KernelSetup *setup, SweepOptions options) {
   int64_t row = sweep->elements;
   for (int i = 0; i < sweep->operand_count; i++) {
-    sweep->operands[i].view = view_of(setup->arena, &setup->operands[i], options.order);
-    row = gcd_i64(row, view_row_length(&sweep->operands[i].view));
+    sweep->operands[i].sequence = sequence_of(setup->arena, &setup->operands[i], options.order);
+    row = gcd_i64(row, sequence_row_length(&sweep->operands[i].sequence));
   }
   for (int i = sweep->handed_count; i < sweep->result_count; i++) {
-    sweep->results[i].view = view_of(setup->arena, &setup->results[i], options.order);
-    row = gcd_i64(row, view_row_length(&sweep->results[i].view));
+    sweep->results[i].sequence = sequence_of(setup->arena, &setup->results[i], options.order);
+    row = gcd_i64(row, sequence_row_length(&sweep->results[i].sequence));
   }
   sweep->row = sweep->plane = fit_to_width(row, options.width);
   sweep->direct = row == sweep->elements && sweep->input_count == sweep->operand_count;
@@ -87,9 +82,9 @@ static void choose_plane(Sweep *sweep, int64_t width, bool chained) {
                   (sweep->row > chain_block() && 3 * wasted <= sweep->row))) {
     sweep->plane = sweep->elements;
     for (int i = 0; i < sweep->operand_count; i++) {
-      const View *view = &sweep->operands[i].view;
-      int64_t even = view_row_length(view);
-      if (even == sweep->row && view->rank > 1) even *= view->dims[view->rank - 2];
+      const Sequence *sequence = &sweep->operands[i].sequence;
+      int64_t even = sequence_row_length(sequence);
+      if (even == sweep->row && sequence->rank > 1) even *= sequence->dims[sequence->rank - 2];
       sweep->plane = gcd_i64(sweep->plane, even);
     }
     sweep->plane = fit_to_width(sweep->plane, width);
@@ -99,37 +94,41 @@ static void choose_plane(Sweep *sweep, int64_t width, bool chained) {
 
 // The bytes from one row of a tile to the next.
 static int64_t row_step(const Sweep *sweep, const Port *port) {
-  const View *view = &port->view;
-  if (port->capacity && !port->uniform) return sweep->row * view->bytes;
-  bool whole = view_row_length(view) == sweep->row && view->rank > 1;
-  return (whole ? view->strides[view->rank - 2] : sweep->row * view_row_stride(view)) * view->bytes;
+  const Sequence *sequence = &port->sequence;
+  if (port->capacity && !port->uniform) return sweep->row * sequence->bytes;
+  bool whole = sequence_row_length(sequence) == sweep->row && sequence->rank > 1;
+  return (whole ? sequence->strides[sequence->rank - 2]
+                : sweep->row * sequence_row_stride(sequence)) *
+         sequence->bytes;
 }
 
-// How many elements to read at once so that whole cache lines of a transposed view get used, or 0.
-static int64_t transposed_window(const View *view) {
-  int64_t inner = view_row_length(view);
-  for (int i = view->rank - 2; i >= 0; inner *= view->dims[i--]) {
-    if (view->strides[i] == 0 || llabs(view->strides[i]) >= llabs(view_row_stride(view))) continue;
-    return inner * min_i64(64 / view->bytes, WINDOW_BYTES / view->bytes / inner);
+// How many elements to read at once so that whole cache lines of a transposed array get used, or 0.
+static int64_t transposed_window(const Sequence *sequence) {
+  int64_t inner = sequence_row_length(sequence);
+  for (int i = sequence->rank - 2; i >= 0; inner *= sequence->dims[i--]) {
+    if (sequence->strides[i] == 0 ||
+        llabs(sequence->strides[i]) >= llabs(sequence_row_stride(sequence)))
+      continue;
+    return inner * min_i64(64 / sequence->bytes, WINDOW_BYTES / sequence->bytes / inner);
   }
   return 0;
 }
 
 static void prepare_operand(Sweep *sweep, Port *port, bool may_read_ahead, bool in_band) {
-  const View *view = &port->view;
-  bool within_rows = view_row_length(view) % sweep->row == 0;
-  port->uniform = within_rows && view_row_stride(view) == 0;
-  port->period = view->strides[0] == 0 ? sweep->elements / view->dims[0] : sweep->elements;
+  const Sequence *sequence = &port->sequence;
+  bool within_rows = sequence_row_length(sequence) % sweep->row == 0;
+  port->uniform = within_rows && sequence_row_stride(sequence) == 0;
+  port->period = sequence->strides[0] == 0 ? sweep->elements / sequence->dims[0] : sweep->elements;
   if (port->uniform) port->capacity = LOOP_BLOCK;
-  if (port->uniform || (within_rows && view_row_stride(view) == 1)) return;
+  if (port->uniform || (within_rows && sequence_row_stride(sequence) == 1)) return;
   sweep->direct = false;
   // A pattern with a short period is read once, and then serves tiles that begin anywhere in it.
   port->read_once = port->period <= SWEEP_TILE && !(in_band && port->period == sweep->elements);
   int64_t window = port->read_once ? SWEEP_TILE + port->period : 0;
-  if (!window && may_read_ahead) window = transposed_window(view);
+  if (!window && may_read_ahead) window = transposed_window(sequence);
   port->reads_ahead = window > SWEEP_TILE;
   port->capacity = min_i64(max_i64(window, SWEEP_TILE), sweep->elements);
-  sweep->cost += llabs(view_row_stride(view)) > 1 ? 8 : 1;
+  sweep->cost += llabs(sequence_row_stride(sequence)) > 1 ? 8 : 1;
 }
 
 // Leaves the sweep without a chain if it is to be `chained` and cannot be.
@@ -162,8 +161,8 @@ static Status *compile_body(Sweep *sweep, const KernelSetup *setup, SweepOptions
     Port *port = &sweep->results[i];
     port->passed = passed ? term->index : -1;
     if (passed) continue;
-    bool dense = port->view.rank == 1 && view_row_stride(&port->view) == 1;
-    port->view.bytes = term->bytes;
+    bool dense = port->sequence.rank == 1 && sequence_row_stride(&port->sequence) == 1;
+    port->sequence.bytes = term->bytes;
     port->capacity = dense ? 0 : min_i64(SWEEP_TILE, sweep->elements);
     sweep->direct &= dense;
     sweep->row_steps[sweep->input_count + count] = sweep->row * term->bytes;
@@ -184,15 +183,15 @@ static Status *compile_body(Sweep *sweep, const KernelSetup *setup, SweepOptions
 static void lay_out_scratch(Sweep *sweep) {
   size_t size =
       sweep->chain ? chain_scratch_bytes(sweep->chain) : formula_scratch_bytes(sweep->formula);
-  sweep->handed = reserve_scratch(&size, sweep->handed_count * sizeof(void *));
-  sweep->held = reserve_scratch(&size, sweep->operand_count * sizeof(Held));
+  sweep->handed = scratch_reserve(&size, sweep->handed_count * sizeof(void *));
+  sweep->held = scratch_reserve(&size, sweep->operand_count * sizeof(Held));
   if (sweep->input_count > sweep->operand_count) {
-    sweep->positions = reserve_scratch(&size, SWEEP_TILE * sizeof(uint32_t));
+    sweep->positions = scratch_reserve(&size, SWEEP_TILE * sizeof(uint32_t));
   }
   for (int i = 0; i < sweep->operand_count + sweep->result_count; i++) {
     Port *port = &sweep->operands[i];
     if (!port->capacity) continue;
-    port->buffer = reserve_scratch(&size, port->capacity * port->view.bytes + VIEW_SLACK);
+    port->buffer = scratch_reserve(&size, port->capacity * port->sequence.bytes + SEQUENCE_SLACK);
   }
   sweep->scratch_bytes = size;
 }
@@ -221,7 +220,7 @@ static Status *fill_sweep(const KernelSetup *setup, SweepOptions options, bool c
       // Memory is slower than arithmetic.
       .cost = 2 * (body->parameter_count + body->result_count - options.handed_count),
   };
-  prepare_views(sweep, setup, options);
+  prepare_sequences(sweep, setup, options);
   choose_plane(sweep, options.width, chained);
   for (int i = 0; i < sweep->operand_count; i++) {
     // Another thread may be replacing the next elements of a dense operand.
@@ -265,7 +264,8 @@ int64_t sweep_reach(const Sweep *sweep, int64_t start) {
 static void *load_uniform(const Sweep *sweep, const Port *port, void *element, int64_t count,
                           void *scratch) {
   if (sweep->chain) return element;
-  repeat_element(at(scratch, port->buffer), element, port->view.bytes, min_i64(count, LOOP_BLOCK));
+  repeat_element(at(scratch, port->buffer), element, port->sequence.bytes,
+                 min_i64(count, LOOP_BLOCK));
   return at(scratch, port->buffer);
 }
 
@@ -293,13 +293,13 @@ void sweep_begin(const Sweep *sweep, void *scratch) {
 static char *load(const Sweep *sweep, int index, char *data, void *scratch, int64_t start,
                   int64_t count) {
   const Port *port = &sweep->operands[index];
-  const View *view = &port->view;
+  const Sequence *sequence = &port->sequence;
   char *buffer = at(scratch, port->buffer);
   if (port->uniform) {
-    return load_uniform(sweep, port, data + view_offset(view, start), count, scratch);
+    return load_uniform(sweep, port, data + sequence_offset(sequence, start), count, scratch);
   }
-  if (!port->capacity || view_is_dense_at(view, start, count)) {
-    return data + view_offset(view, start);
+  if (!port->capacity || sequence_is_dense_at(sequence, start, count)) {
+    return data + sequence_offset(sequence, start);
   }
   Held *held = (Held *)at(scratch, sweep->held) + index;
   start %= port->period;
@@ -307,9 +307,9 @@ static char *load(const Sweep *sweep, int index, char *data, void *scratch, int6
     int64_t first = port->read_once ? 0 : start;
     int64_t end = port->reads_ahead ? first + port->capacity : start + count;
     *held = (Held){first, min_i64(end, sweep->elements)};
-    view_read(view, data, first, held->end - first, buffer);
+    sequence_read(sequence, data, first, held->end - first, buffer);
   }
-  return buffer + (start - held->start) * view->bytes;
+  return buffer + (start - held->start) * sequence->bytes;
 }
 
 // May write the rest of a block too.
@@ -341,15 +341,16 @@ const void *const *sweep_tile(const Sweep *sweep, const KernelCall *call, void *
   }
   for (int i = sweep->handed_count; i < sweep->result_count; i++) {
     const Port *port = &sweep->results[i];
-    outputs[output_count++] = view_is_dense_at(&port->view, start, count)
-                                  ? at(call->results[i].data, view_offset(&port->view, start))
-                                  : at(scratch, port->buffer);
+    outputs[output_count++] =
+        sequence_is_dense_at(&port->sequence, start, count)
+            ? at(call->results[i].data, sequence_offset(&port->sequence, start))
+            : at(scratch, port->buffer);
   }
   if (output_count > 0) run_body(sweep, scratch, count);
   for (int i = sweep->handed_count; i < sweep->result_count; i++) {
     const Port *port = &sweep->results[i];
-    if (view_is_dense_at(&port->view, start, count)) continue;
-    view_write(&port->view, call->results[i].data, start, count, at(scratch, port->buffer));
+    if (sequence_is_dense_at(&port->sequence, start, count)) continue;
+    sequence_write(&port->sequence, call->results[i].data, start, count, at(scratch, port->buffer));
   }
   return handed;
 }
@@ -363,10 +364,10 @@ static void run_directly(const Sweep *sweep, const KernelCall *call, void *scrat
     const Port *port = &sweep->operands[i];
     void *data = call->operands[i].data;
     inputs[i] = port->uniform ? load_uniform(sweep, port, data, count, scratch)
-                              : at(data, start * port->view.bytes);
+                              : at(data, start * port->sequence.bytes);
   }
   for (int i = 0; i < sweep->result_count; i++) {
-    outputs[i] = at(call->results[i].data, start * sweep->results[i].view.bytes);
+    outputs[i] = at(call->results[i].data, start * sweep->results[i].sequence.bytes);
   }
   begin_body(sweep, scratch, count);
   run_body(sweep, scratch, count);

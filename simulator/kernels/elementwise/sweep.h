@@ -1,7 +1,8 @@
 // Runs the body of a fusion over its operands, one tile at a time.
 //
 // The elements are numbered in some order of the dimensions, and a tile is a stretch of them. Each
-// part of a loop has a sweep's scratch to itself, and may take tiles in any order.
+// part of a loop has a sweep's scratch to itself, and may take tiles in any order. The Sweep
+// itself lives in the arena of its setup, and never changes.
 #pragma once
 
 #include "simulator/kernels/elementwise/formula.h"
@@ -46,6 +47,3 @@ const void *const *sweep_tile(const Sweep *sweep, const KernelCall *call, void *
 // Begins, and then computes all elements from `start` up to `end`.
 void sweep_range(const Sweep *sweep, const KernelCall *call, void *scratch, int64_t start,
                  int64_t end);
-
-// Sets aside `bytes` at the end of a scratch area of `*size` bytes. Returns their offset.
-size_t reserve_scratch(size_t *size, size_t bytes);

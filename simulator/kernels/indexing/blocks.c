@@ -1,8 +1,8 @@
 // Kernels that copy rectangular blocks: concatenate, pad, dynamic_slice and dynamic_update_slice.
 #include "base/arithmetic.h"
 #include "simulator/kernels/indexing/offsets.h"
-#include "simulator/kernels/indexing/split.h"
-#include "simulator/kernels/indexing/tiles.h"
+#include "simulator/kernels/split.h"
+#include "simulator/kernels/tiles.h"
 
 // A result that is made of several blocks is written in tiles, so that it is passed over once.
 enum { TILE_BYTES = 16 << 10 };

@@ -3,7 +3,7 @@
 
 #include "simulator/kernels/elementwise/formula.h"
 #include "simulator/kernels/indexing/loops.h"
-#include "simulator/kernels/indexing/split.h"
+#include "simulator/kernels/scratch.h"
 
 // Never changes once it is prepared, so any thread may use it.
 typedef struct Combiner {

@@ -110,8 +110,9 @@ static const Term **evaluate(Search *search, const Region *region, const Term **
 static const Term **evaluate_op(Search *search, const Op *op, const Term **operands) {
   if (++search->steps > MAX_STEPS || !is_scalar_op(op)) return NULL;
   if (op->code == OP_CALL) return evaluate(search, op->regions[0], operands);
-  if (op->code == OP_BROADCAST || op->code == OP_RESHAPE || op->code == OP_IDENTITY)
+  if (op->code == OP_BROADCAST || op->code == OP_RESHAPE || op->code == OP_IDENTITY) {
     return operands;
+  }
   if (op->code != OP_CONSTANT && !op_is_elementwise(op->code)) return NULL;
   const Term *result = apply(search, op, operands);
   return arena_copy(search->arena, &result, 1, sizeof result);

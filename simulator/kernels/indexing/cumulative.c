@@ -3,7 +3,8 @@
 
 #include "base/arithmetic.h"
 #include "simulator/kernels/indexing/offsets.h"
-#include "simulator/kernels/indexing/tiles.h"
+#include "simulator/kernels/split.h"
+#include "simulator/kernels/tiles.h"
 
 enum {
   TILE_ELEMENTS = 16384,

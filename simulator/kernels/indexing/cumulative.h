@@ -6,6 +6,7 @@
 // XLA takes the elements of a window up to this size in order, so programs may rely on that.
 enum { SHORT_WINDOW = 16 };
 
+// Lives in the arena of its setup and never changes, so any thread may run it.
 typedef struct Cumulative Cumulative;
 
 // NULL for any other reduce_window. Otherwise sets the kernel's scratch size. Borrows `combiner`.

@@ -3,7 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "simulator/kernels/indexing/loops.h"
-#include "simulator/kernels/indexing/split.h"
+#include "simulator/kernels/split.h"
 
 typedef struct Gather {
   Runs runs;

@@ -1,6 +1,6 @@
 // Chooses among the builds of loops.c.
-#include "simulator/kernels/elementwise/instruction_set.h"
 #include "simulator/kernels/indexing/loops.h"
+#include "simulator/kernels/instruction_set.h"
 
 const IndexingLoops *indexing_loops(void) {
 #if defined(__x86_64__)

@@ -1,4 +1,5 @@
 // Sort keys: found in a comparator, and encoded so that plain unsigned comparison orders them.
+// Keys live in the arena that they were found with, and any thread may encode by them.
 #pragma once
 
 #include "simulator/kernels/kernel.h"

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "simulator/kernels/indexing/specialised.h"
+#include "simulator/kernels/specialised.h"
 
 // What is done with one run.
 typedef void Action(void *restrict target, const void *restrict source, int64_t length);

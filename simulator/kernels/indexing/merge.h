@@ -1,7 +1,7 @@
 // A stable merge sort for any comparator. One that is inconsistent still gives a permutation.
 #pragma once
 
-#include "simulator/kernels/indexing/split.h"
+#include "simulator/kernels/scratch.h"
 
 // One thread's. It lives in that thread's scratch, and borrows the rest.
 typedef struct Merger {

@@ -2,7 +2,7 @@ foreach name, arguments : instruction_sets
   kernel_libraries += static_library(
     name + '_indexing_loops',
     'loops.c',
-    c_args: loop_arguments + arguments + ['-ftree-vectorize', '-DLOOPS=indexing_loops_' + name],
+    c_args: loop_arguments + arguments + [vectorize, '-DLOOPS=indexing_loops_' + name],
     dependencies: program,
     kwargs: internal,
   )
@@ -28,15 +28,10 @@ kernel_libraries += static_library(
     'scatter.c',
     'select_and_scatter.c',
     'sort.c',
-    'split.c',
     'taps.c',
-    'tiles.c',
     'updater.c',
-    '../random/bits.c',
-    '../random/distribution.c',
   ),
-  # Without this, -O2 vectorises only loops of a known length.
-  c_args: '-ftree-vectorize',
+  c_args: vectorize,
   dependencies: program,
   kwargs: internal,
 )

@@ -4,6 +4,7 @@
 #include "base/arithmetic.h"
 #include "simulator/kernels/indexing/runs.h"
 #include "simulator/kernels/indexing/updater.h"
+#include "simulator/kernels/split.h"
 
 typedef struct Scatter {
   Combiner combiner;

@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "simulator/kernels/indexing/taps.h"
 #include "simulator/kernels/indexing/updater.h"
+#include "simulator/kernels/split.h"
 
 enum { TILE_ELEMENTS = 2048 };
 

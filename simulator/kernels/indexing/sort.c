@@ -5,7 +5,8 @@
 #include "simulator/kernels/indexing/merge.h"
 #include "simulator/kernels/indexing/offsets.h"
 #include "simulator/kernels/indexing/order.h"
-#include "simulator/kernels/indexing/tiles.h"
+#include "simulator/kernels/split.h"
+#include "simulator/kernels/tiles.h"
 
 enum { TILE_ELEMENTS = 4096, KEY_CHUNK = 1024 };
 
@@ -38,7 +39,6 @@ typedef struct Workspace {
 } Workspace;
 
 static Workspace take_workspace(const Sort *sort, Scratch *scratch) {
-  enum { WIDEST_ELEMENT = 16 };
   int64_t elements = sort->lines.tiling.capacity * sort->lines.length;
   int64_t copied = sort->lines.dims[1] > 1 ? elements : 0;
   Workspace work = {0};
@@ -46,7 +46,7 @@ static Workspace take_workspace(const Sort *sort, Scratch *scratch) {
   work.copies = scratch_take_arrays(scratch, sort->types, sort->count, copied);
   work.order = scratch_take(scratch, elements, sizeof *work.order);
   work.spare = scratch_take(scratch, elements, sizeof *work.order);
-  work.sorted = scratch_take(scratch, copied, WIDEST_ELEMENT);
+  work.sorted = scratch_take(scratch, copied, ELEMENT_MAX_BYTES);
   work.words = scratch_take(scratch, elements * sort->word_count, sizeof *work.words);
   if (sort->comparator) {
     work.merger = merger_take(sort->comparator, sort->types, sort->count, scratch);

@@ -28,10 +28,6 @@ static Span narrow(Span span, int64_t step, int64_t low, int64_t high) {
   return span;
 }
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-  return b == 0 ? a : greatest_common_divisor(b, a % b);
-}
-
 static void visit_from(Visit *visit, int dim, int64_t elements, int64_t tile_offset,
                        int64_t operand_offset) {
   Tap *tap = &visit->tap;
@@ -50,7 +46,7 @@ static void visit_from(Visit *visit, int dim, int64_t elements, int64_t tile_off
                      window.padding_low - windows.last * window.stride,
                      window.padding_low - windows.first * window.stride + extent);
   // Between the holes of a dilated operand, only every so many windows find an element.
-  int64_t divisor = greatest_common_divisor(window.stride, window.base_dilation);
+  int64_t divisor = gcd_i64(window.stride, window.base_dilation);
   int64_t period = window.base_dilation / divisor;
   for (int64_t t = taps.first; t <= taps.last; t++) {
     int64_t shift = t * window.window_dilation - window.padding_low;

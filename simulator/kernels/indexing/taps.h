@@ -1,8 +1,9 @@
 // Visits the places of a sliding window, each for a whole tile of windows at once.
+// Any thread may call these. A visitor borrows its tap until it returns.
 #pragma once
 
 #include "simulator/kernels/indexing/offsets.h"
-#include "simulator/kernels/indexing/tiles.h"
+#include "simulator/kernels/tiles.h"
 
 // One place in the window, and the part of a tile whose windows have an element of the operand
 // there, and not padding. That part is a strided view both of the tile and of the operand.

@@ -63,6 +63,7 @@ static void list_passes(Splitting splitting, const bool splits[2], Arithmetic *a
 Status *arithmetic_choose(const KernelSetup *setup, const Precision precision[2],
                           DotAlgorithm algorithm, bool uses_mxu, Arithmetic *arithmetic) {
   *arithmetic = (Arithmetic){.sum_type = choose_sum_type(setup, algorithm), .pass_count = 1};
+  // A bf16 holds any integer of 8 bits.
   arithmetic->is_bf16 = arithmetic->of_bytes =
       arithmetic->sum_type == TYPE_U32 && type_table[setup->operands[0].shape.type].bits <= 8 &&
       type_table[setup->operands[1].shape.type].bits <= 8;

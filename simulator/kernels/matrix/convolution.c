@@ -22,13 +22,9 @@ typedef struct Phase {
   const Product *product;
 } Phase;
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-  return b == 0 ? a : greatest_common_divisor(b, a % b);
-}
-
 // How many steps of `step` it takes to meet the holes of a dimension in the same way again.
 static int64_t period_of(const WindowDimension *window, int64_t step) {
-  return window->base_dilation / greatest_common_divisor(window->base_dilation, step);
+  return window->base_dilation / gcd_i64(window->base_dilation, step);
 }
 
 static void add_index(Phase *phase, Index index) {

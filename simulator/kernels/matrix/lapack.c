@@ -8,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "driver/strided.h"
 #include "simulator/kernels/elementwise/convert.h"
+#include "simulator/kernels/scratch.h"
 
 // LAPACK counts in 32 bits, and the largest workspace is a little over two matrices.
 enum { MAX_MATRIX_ELEMENTS = 1000 * 1000 * 1000 };
@@ -30,12 +31,6 @@ typedef struct Batch {
   size_t work_offset;
 } Batch;
 
-static size_t reserve(KernelSetup *setup, size_t bytes) {
-  size_t offset = setup->scratch_bytes;
-  setup->scratch_bytes += align_up(bytes, POOL_SCRATCH_ALIGNMENT);
-  return offset;
-}
-
 static int64_t slot_elements(const Slot *slot) {
   return slot->dims[0] * slot->dims[1];
 }
@@ -52,14 +47,14 @@ static Status *reserve_slot(KernelSetup *setup, Shape shape, bool is_matrix, Slo
                       "%s is too large for LAPACK; use matrices of at most %d elements",
                       SHAPE_TEXT(shape), MAX_MATRIX_ELEMENTS);
   }
-  slot->offset = reserve(setup, slot_elements(slot) * type_bytes(slot->wide_type));
+  slot->offset =
+      scratch_reserve(&setup->scratch_bytes, slot_elements(slot) * type_bytes(slot->wide_type));
   return NULL;
 }
 
 Status *lapack_prepare(KernelSetup *setup, const Routine *routine) {
   Batch *batch = ARENA_NEW(setup->arena, Batch);
   setup->state = batch;
-  setup->scratch_bytes = 0;
   batch->routine = routine;
   Shape batch_shape = setup->results[0].shape;
   batch_shape.rank -= 2;
@@ -81,10 +76,12 @@ Status *lapack_prepare(KernelSetup *setup, const Routine *routine) {
   };
   if (matrix->type != matrix->wide_type) {
     int64_t elements = max_i64(slot_elements(matrix), slot_elements(&batch->other_operand));
-    batch->staging_offset = reserve(setup, elements * sizeof(float));
+    batch->staging_offset = scratch_reserve(&setup->scratch_bytes, elements * sizeof(float));
   }
-  if (routine->work_bytes)
-    batch->work_offset = reserve(setup, routine->work_bytes(&batch->problem));
+  if (routine->work_bytes) {
+    batch->work_offset =
+        scratch_reserve(&setup->scratch_bytes, routine->work_bytes(&batch->problem));
+  }
   return NULL;
 }
 

@@ -1,4 +1,4 @@
-// Runs a LAPACK routine on each matrix of a batch.
+// Runs a LAPACK routine on each matrix of a batch. Any thread may call these; runs take turns.
 #pragma once
 
 #include "simulator/kernels/kernel.h"
@@ -26,6 +26,7 @@ typedef struct Routine {
   void (*solve)(const Problem *problem);
 } Routine;
 
+// The prepare() of a kernel. The plan borrows `routine`.
 MUST_USE Status *lapack_prepare(KernelSetup *setup, const Routine *routine);
 
 // The run() of a kernel, with dense operands, that lapack_prepare() prepared.

@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "simulator/kernels/elementwise/convert.h"
-#include "simulator/kernels/elementwise/instruction_set.h"
+#include "simulator/kernels/instruction_set.h"
 #include "simulator/kernels/matrix/onednn.h"
 
 _Static_assert((int)MULTIPLIER_WORKSPACE_BYTES >= PANEL_WORKSPACE_BYTES, "too little for panels");

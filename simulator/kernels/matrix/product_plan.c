@@ -58,8 +58,9 @@ static void absorb_features(Contraction *contraction, const Index *pixels, Index
   int64_t scale = features->size;
   if (pixels->role != features->role || pixels->step != 1 || features->step != 0 || scale == 0 ||
       scale > MOST_FEATURES ||
-      pixels->strides[ARRAY_LHS] != offset_advance(0, scale, features->strides[ARRAY_LHS]))
+      pixels->strides[ARRAY_LHS] != offset_advance(0, scale, features->strides[ARRAY_LHS])) {
     return;
+  }
   for (int i = 0; i < contraction->index_count; i++) {
     if (contraction->indices[i].bound == pixels->bound) contraction->indices[i].step *= scale;
   }

@@ -2,8 +2,8 @@
 // that treatment once, and not once for each window that holds it.
 #pragma once
 
-#include "simulator/kernels/indexing/tiles.h"
 #include "simulator/kernels/matrix/arithmetic.h"
+#include "simulator/kernels/tiles.h"
 
 // Never changes once it is planned, so any thread may use it.
 typedef struct Staging {

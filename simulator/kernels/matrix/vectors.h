@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "simulator/kernels/indexing/specialised.h"
+#include "simulator/kernels/specialised.h"
 
 #if defined(__AVX2__)
 #include <immintrin.h>

@@ -6,8 +6,8 @@
 
 #include "base/arithmetic.h"
 #include "simulator/kernels/indexing/offsets.h"
-#include "simulator/kernels/indexing/split.h"
 #include "simulator/kernels/random/ciphers.h"
+#include "simulator/kernels/split.h"
 
 enum { BATCH = 256 };  // Blocks.
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "simulator/kernels/indexing/offsets.h"
-#include "simulator/kernels/indexing/split.h"
 #include "simulator/kernels/random/ciphers.h"
+#include "simulator/kernels/split.h"
 
 typedef struct Entropy {
   uint64_t halves[2];

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/simulator/phrases.h"
 #include "tests/simulator/plan/evaluate.h"
-#include "tests/support/assertions.h"
 #include "tests/support/random.h"
 
 enum { RANK = 3, PORTS = 3, MAX_VALUES = 48, MAX_DEPTH = 2 };
@@ -33,31 +33,16 @@ static Value *pick(Writer *writer) {
   return writer->pool[below(writer, 2) ? writer->count - 1 : below(writer, writer->count)];
 }
 
-static Value *binary(Writer *writer, OpCode code, Value *a, Value *b) {
-  Shape shape = {code == OP_COMPARE ? TYPE_PRED : TYPE_S32, a->shape.rank, a->shape.dims};
-  return build(writer->region, code, shape, VALUES(a, b),
-               (OpAttributes){.compare = {DIRECTION_LT}});
-}
-
-static Value *along(Writer *writer, OpCode code, Shape shape, Value *x, Ints dimensions) {
-  return build(writer->region, code, shape, VALUES(x), (OpAttributes){.dimensions = dimensions});
-}
-
-static Value *splat(Writer *writer, Shape shape, int32_t value) {
-  Value *scalar = build_constant(writer->region, SHAPE(TYPE_S32), &value);
-  return along(writer, OP_BROADCAST, shape, scalar, INTS());
-}
-
 static Value *with_constant(Writer *writer, Value *x) {
   static const OpCode codes[] = {OP_ADD, OP_MULTIPLY, OP_XOR, OP_DIVIDE, OP_REMAINDER};
   static const int32_t constants[] = {0, 1, 3, 4, -7, 1000003};
-  return binary(writer, codes[below(writer, COUNT_OF(codes))], x,
-                splat(writer, x->shape, constants[below(writer, COUNT_OF(constants))]));
+  return binary(writer->region, codes[below(writer, COUNT_OF(codes))], x,
+                splat(writer->region, x->shape, constants[below(writer, COUNT_OF(constants))]));
 }
 
 static Value *mix(Writer *writer, Value *a, Value *b) {
   static const OpCode codes[] = {OP_ADD, OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_XOR, OP_MAXIMUM};
-  return binary(writer, codes[below(writer, COUNT_OF(codes))], a, b);
+  return binary(writer->region, codes[below(writer, COUNT_OF(codes))], a, b);
 }
 
 static Value *arithmetic(Writer *writer) {
@@ -66,7 +51,7 @@ static Value *arithmetic(Writer *writer) {
 }
 
 static Value *selection(Writer *writer) {
-  Value *condition = binary(writer, OP_COMPARE, pick(writer), pick(writer));
+  Value *condition = less(writer->region, pick(writer), pick(writer));
   return build(writer->region, OP_SELECT, writer->shape,
                VALUES(condition, pick(writer), pick(writer)), NO_ATTRIBUTES);
 }
@@ -76,13 +61,22 @@ static Value *repetition(Writer *writer) {
   const Op *op = pick(writer)->op;
   if (!op || op->region_count > 0 || op->operand_count != 2) return arithmetic(writer);
   Value *first = op->operands[0];
-  if (!below(writer, 4)) first = along(writer, OP_IDENTITY, first->shape, first, INTS());
+  if (!below(writer, 4)) first = along(writer->region, OP_IDENTITY, first->shape, first, INTS());
   return build(writer->region, op->code, writer->shape, VALUES(first, op->operands[1]),
                op->attributes);
 }
 
+// A scalar from -2 to 2.
+static Value *small_scalar(Writer *writer) {
+  Slice corner = {INTS(0, 0, 0), INTS(1, 1, 1), INTS(1, 1, 1)};
+  Value *x = build(writer->region, OP_SLICE, SHAPE(TYPE_S32, 1, 1, 1), VALUES(pick(writer)),
+                   (OpAttributes){.slice = corner});
+  x = along(writer->region, OP_RESHAPE, SHAPE(TYPE_S32), x, INTS());
+  return binary(writer->region, OP_REMAINDER, x, splat(writer->region, x->shape, 3));
+}
+
 // Reduces the dimensions that have a bit in `mask`, and lists the others in `kept`.
-static Value *reduce(Writer *writer, Value *x, unsigned mask, Ints *kept) {
+static Value *reduce_some(Writer *writer, Value *x, unsigned mask, Ints *kept) {
   int64_t axes[2][RANK], dims[RANK];
   int counts[2] = {0};
   for (int i = 0; i < RANK; i++) {
@@ -91,18 +85,18 @@ static Value *reduce(Writer *writer, Value *x, unsigned mask, Ints *kept) {
     axes[reduced][counts[reduced]++] = i;
   }
   *kept = ints_from(axes[0], counts[0]);
-  Op *op = build_op(writer->region, OP_REDUCE, VALUES(x, splat(writer, SHAPE(TYPE_S32), 5)),
-                    (OpAttributes){.dimensions = ints_from(axes[1], counts[1])});
-  op_add_region(test_arena(), op, build_combiner(below(writer, 4) ? OP_ADD : OP_XOR, TYPE_S32));
-  return build_result(writer->region, op, shape_from(TYPE_S32, ints_from(dims, counts[0])));
+  Value *initial = below(writer, 4) ? integer(writer->region, 5) : small_scalar(writer);
+  return reduce(writer->region, build_combiner(below(writer, 4) ? OP_ADD : OP_XOR, TYPE_S32),
+                shape_from(TYPE_S32, ints_from(dims, counts[0])), x, initial,
+                ints_from(axes[1], counts[1]));
 }
 
 static Value *normalisation(Writer *writer) {
   static const unsigned masks[] = {4, 4, 4, 4, 6, 3, 3, 1, 2, 5, 7};
   Ints kept;
-  Value *totals = reduce(writer, pick(writer), masks[below(writer, COUNT_OF(masks))], &kept);
+  Value *totals = reduce_some(writer, pick(writer), masks[below(writer, COUNT_OF(masks))], &kept);
   if (below(writer, 2)) totals = with_constant(writer, totals);
-  Value *spread = along(writer, OP_BROADCAST, writer->shape, totals, kept);
+  Value *spread = along(writer->region, OP_BROADCAST, writer->shape, totals, kept);
   if (!below(writer, 3)) spread = with_constant(writer, spread);
   return mix(writer, pick(writer), spread);
 }
@@ -112,45 +106,37 @@ static Value *in_another_shape(Writer *writer) {
   const Shape shapes[] = {SHAPE(TYPE_S32, dims[2], dims[0], dims[1]),
                           SHAPE(TYPE_S32, dims[0] * dims[1], 1, dims[2])};
   Shape shape = shapes[below(writer, 2)];
-  Value *x = mix(writer, along(writer, OP_RESHAPE, shape, pick(writer), INTS()),
-                 along(writer, OP_RESHAPE, shape, pick(writer), INTS()));
+  Value *x = mix(writer, along(writer->region, OP_RESHAPE, shape, pick(writer), INTS()),
+                 along(writer->region, OP_RESHAPE, shape, pick(writer), INTS()));
   if (below(writer, 2)) {
     Ints kept;
-    Value *totals = reduce(writer, x, 1 + below(writer, 7), &kept);
-    x = along(writer, OP_BROADCAST, shape, totals, kept);
+    Value *totals = reduce_some(writer, x, 1 + below(writer, 7), &kept);
+    x = along(writer->region, OP_BROADCAST, shape, totals, kept);
   }
-  return along(writer, OP_RESHAPE, writer->shape, x, INTS());
+  return along(writer->region, OP_RESHAPE, writer->shape, x, INTS());
 }
 
 static Value *transposition(Writer *writer) {
   const int64_t *dims = writer->shape.dims;
   Shape shape = SHAPE(TYPE_S32, dims[0], dims[2], dims[1]);
-  Value *x = with_constant(writer, along(writer, OP_TRANSPOSE, shape, pick(writer), INTS(0, 2, 1)));
-  if (below(writer, 2)) return along(writer, OP_RESHAPE, writer->shape, x, INTS());
-  return along(writer, OP_TRANSPOSE, writer->shape, x, INTS(0, 2, 1));
+  Value *x = with_constant(writer,
+                           along(writer->region, OP_TRANSPOSE, shape, pick(writer), INTS(0, 2, 1)));
+  if (below(writer, 2)) return along(writer->region, OP_RESHAPE, writer->shape, x, INTS());
+  return along(writer->region, OP_TRANSPOSE, writer->shape, x, INTS(0, 2, 1));
 }
 
 // Each element's position, from iotas; or nearly that.
 static Value *counter(Writer *writer) {
   Shape shape = writer->shape;
-  Value *sum = splat(writer, shape, 0);
+  Value *sum = splat(writer->region, shape, 0);
   for (int i = 0; i < RANK; i++) {
     Value *iota = build(writer->region, OP_IOTA, shape, NULL, (OpAttributes){.dimension = i});
-    Value *radix = splat(writer, shape, (int32_t)shape.dims[i] + !below(writer, 8));
-    sum = binary(writer, OP_ADD, binary(writer, OP_MULTIPLY, sum, radix), iota);
+    Value *radix = splat(writer->region, shape, (int32_t)shape.dims[i] + !below(writer, 8));
+    sum = binary(writer->region, OP_ADD, binary(writer->region, OP_MULTIPLY, sum, radix), iota);
   }
   if (below(writer, 4)) return sum;
-  return binary(writer, OP_SHIFT_RIGHT_LOGICAL, sum,
-                splat(writer, shape, below(writer, 2) ? 31 : 3));
-}
-
-// A scalar from -2 to 2.
-static Value *small_scalar(Writer *writer) {
-  Slice corner = {INTS(0, 0, 0), INTS(1, 1, 1), INTS(1, 1, 1)};
-  Value *x = build(writer->region, OP_SLICE, SHAPE(TYPE_S32, 1, 1, 1), VALUES(pick(writer)),
-                   (OpAttributes){.slice = corner});
-  x = along(writer, OP_RESHAPE, SHAPE(TYPE_S32), x, INTS());
-  return binary(writer, OP_REMAINDER, x, splat(writer, x->shape, 3));
+  return binary(writer->region, OP_SHIFT_RIGHT_LOGICAL, sum,
+                splat(writer->region, shape, below(writer, 2) ? 31 : 3));
 }
 
 static Value *update(Writer *writer) {
@@ -195,8 +181,9 @@ static Writer nested(const Writer *outer) {
 static Value *loop(Writer *writer) {
   if (writer->depth == MAX_DEPTH) return arithmetic(writer);
   Shape scalar = SHAPE(TYPE_S32);
-  Op *op = build_op(writer->region, OP_WHILE,
-                    VALUES(splat(writer, scalar, 0), pick(writer), pick(writer)), NO_ATTRIBUTES);
+  Op *op =
+      build_op(writer->region, OP_WHILE,
+               VALUES(splat(writer->region, scalar, 0), pick(writer), pick(writer)), NO_ATTRIBUTES);
   Writer test = nested(writer), body = nested(writer);
   for (int i = 0; i < op->operand_count; i++) {
     build_parameter(test.region, op->operands[i]->shape);
@@ -204,10 +191,10 @@ static Value *loop(Writer *writer) {
     if (i > 0) body.pool[body.count++] = carried;
     build_result(writer->region, op, op->operands[i]->shape);
   }
-  Value *limit = splat(&test, scalar, below(writer, 4));
-  build_return(test.region, VALUES(binary(&test, OP_COMPARE, test.region->parameters[0], limit)));
+  Value *limit = splat(test.region, scalar, below(writer, 4));
+  build_return(test.region, VALUES(less(test.region, test.region->parameters[0], limit)));
   write_phrases(&body, 3);
-  Value *turn = binary(&body, OP_ADD, body.region->parameters[0], splat(&body, scalar, 1));
+  Value *turn = next_count(body.region);
   op_add_region(test_arena(), op, test.region);
   op_add_region(test_arena(), op,
                 build_return(body.region, VALUES(turn, pick(&body), pick(&body))));
@@ -217,7 +204,7 @@ static Value *loop(Writer *writer) {
 static Value *choice(Writer *writer) {
   if (writer->depth == MAX_DEPTH) return arithmetic(writer);
   Value *index = small_scalar(writer);
-  if (below(writer, 2)) index = binary(writer, OP_COMPARE, index, small_scalar(writer));
+  if (below(writer, 2)) index = less(writer->region, index, small_scalar(writer));
   Op *op = build_op(writer->region, OP_CASE, VALUES(index), NO_ATTRIBUTES);
   for (int i = 0; i < 2; i++) {
     Writer branch = nested(writer);
@@ -272,7 +259,8 @@ static void check_program(uint64_t seed, Shape shape, Pool *pool) {
 
 Test(differential, planned_programs_compute_what_they_say, .timeout = 120) {
   // Every third is large enough for bands and threads.
-  static const int64_t small[][RANK] = {{1, 1, 1}, {1, 1, 3}, {3, 2, 5}, {1, 4, 16}, {4, 5, 64}};
+  static const int64_t small[][RANK] = {{1, 1, 1}, {1, 1, 3},  {2, 1, 1}, {1, 2, 2},
+                                        {3, 2, 5}, {1, 4, 16}, {4, 5, 64}};
   static const int64_t large[][RANK] = {{4, 36, 128}, {31, 3, 200}, {2, 11, 768}, {70, 40, 6},
                                         {1, 9, 2100}, {5, 130, 64}, {16, 32, 32}};
   const char *wanted = getenv("TPURR_PROGRAMS");

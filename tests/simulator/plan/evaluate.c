@@ -107,8 +107,8 @@ static void add_to_totals(const Op *op, const int32_t *elements, int32_t *totals
   for (int64_t i = 0, count = shape_elements(shape); i < count; i++, advance(shape, index)) {
     int64_t total = 0;
     for (int axis = 0; axis < shape.rank; axis++) {
-      if (!ints_contain(op->attributes.dimensions, axis))
-        total = total * shape.dims[axis] + index[axis];
+      if (ints_contain(op->attributes.dimensions, axis)) continue;
+      total = total * shape.dims[axis] + index[axis];
     }
     totals[total] = combine(op->regions[0]->ops[0]->code, totals[total], elements[i]);
   }

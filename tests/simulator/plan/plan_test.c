@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/float_mode.h"
 #include "base/thread.h"
-#include "tests/simulator/plan/phrases.h"
+#include "tests/simulator/phrases.h"
 #include "tests/support/random.h"
 
 TestSuite(plan, .timeout = 120);

@@ -1,5 +1,5 @@
 // Programs in which one of the planner's short cuts nearly applies, or applies only with care.
-#include "tests/simulator/plan/phrases.h"
+#include "tests/simulator/phrases.h"
 
 static Value *product(Region *region, Value *a, Value *b) {
   Dot dot = {.lhs_contracting = INTS(1), .rhs_contracting = INTS(0)};

@@ -21,7 +21,7 @@ endforeach
 suites += {
   'simulator_kernels_custom': {
     'tests': declare_dependency(dependencies: simulator, compile_args: kernel_test_paths),
-    'sources': files('call_test.c', 'finite_check_test.c') + [
+    'sources': files('call_test.c') + [
       # An empty header, through which the suite depends on its libraries.
       custom_target(
         output: 'libraries.h',

@@ -124,8 +124,9 @@ static void *make_arguments(ElementType type, int operand, bool flush) {
     int special = (operand ? i / SIDE : i) % SIDE;
     double value = element_as_double(type, elements, i);
     if (i % 2) value = ldexp(random_real(&random), (int)random_between(&random, -2, 7));
-    if (i % 8 == 2)
+    if (i % 8 == 2) {
       value = ldexp(random_real(&random), (int)random_between(&random, 0, 30)) * least;
+    }
     if (i % 16 == 4) value = random_real(&random) * largest;
     if (i < SIDE * SIDE) value = specials[special / 2] * (special % 2 ? -1 : 1);
     store(type, elements, i, flush && fabs(value) < least ? copysign(0, value) : value);

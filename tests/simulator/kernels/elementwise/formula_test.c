@@ -6,10 +6,7 @@
 #include "base/float_mode.h"
 #include "simulator/program/op_name.h"
 #include "tests/simulator/kernels/elementwise/apply.h"
-
-static Value *binary(Region *region, OpCode code, Value *a, Value *b) {
-  return build(region, code, a->shape, VALUES(a, b), NO_ATTRIBUTES);
-}
+#include "tests/simulator/phrases.h"
 
 static Value *call(Region *region, Region *callee, Value *const *arguments) {
   Op *op = build_op(region, OP_CALL, arguments, NO_ATTRIBUTES);

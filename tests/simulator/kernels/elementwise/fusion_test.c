@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/simulator/kernels/elementwise/apply.h"
+#include "tests/simulator/phrases.h"
 
 enum { MAX_RANK = 4 };
 
@@ -53,10 +54,6 @@ static uint64_t element_of(const Tensor *tensor, int64_t index) {
   }
   const char *element = (char *)tensor->data + offset * (int64_t)type_bytes(tensor->shape.type);
   return code_at(tensor->shape.type, element, 0);
-}
-
-static Value *binary(Region *region, OpCode code, Value *a, Value *b) {
-  return build(region, code, a->shape, VALUES(a, b), NO_ATTRIBUTES);
 }
 
 static Region *build_identity(ElementType type) {

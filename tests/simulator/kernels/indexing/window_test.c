@@ -50,8 +50,9 @@ static bool locate(Window window, Shape operand, Index which, Index tap, Index *
     WindowDimension at = window.at[i];
     int64_t position = which.at[i] * at.stride + tap.at[i] * at.window_dilation - at.padding_low;
     place->at[i] = position / at.base_dilation;
-    if (position < 0 || position % at.base_dilation || place->at[i] >= operand.dims[i])
+    if (position < 0 || position % at.base_dilation || place->at[i] >= operand.dims[i]) {
       return false;
+    }
   }
   return true;
 }
@@ -124,8 +125,7 @@ static const Op *absorb_pad(Rule rule, float filling, float initial) {
   OpAttributes attributes = {.window = window_of(&(WindowDimension){2, 1, 1, 0, 1, 1}, 1)};
   Op *op = build_op(function, OP_REDUCE_WINDOW, VALUES(padded, scalar), attributes);
   build_result(function, op, padded->shape);
-  Region *region = rule_region(rule, &(ElementType){TYPE_F32}, 1);
-  ARENA_APPEND(test_arena(), op->regions, op->region_count, region);
+  op_add_region(test_arena(), op, rule_region(rule, &(ElementType){TYPE_F32}, 1));
   return window_absorb_pad(test_arena(), op, padded->op, &filling, &initial);
 }
 

@@ -124,7 +124,9 @@ Test(dot, sums_bytes_exactly_beyond_what_f32_holds) {
   uint32_t sums[4];
   ASSERT_OK(run_function(build_return(function, VALUES(product)), NUMERICS_TPU,
                          (const void *[]){bytes}, (void *[]){sums}));
-  cr_assert_eq(sums[3], 255 * 255 * DEPTH);
+  for (size_t i = 0; i < COUNT_OF(sums); i++) {
+    cr_assert_eq(sums[i], 255 * 255 * DEPTH);
+  }
 }
 
 static Status *multiply(Dot dot, Numerics numerics, int rows, int columns, int depth,

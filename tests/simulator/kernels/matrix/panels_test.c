@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "simulator/kernels/elementwise/convert.h"
-#include "simulator/kernels/elementwise/instruction_set.h"
+#include "simulator/kernels/instruction_set.h"
 #include "simulator/kernels/matrix/multiplier.h"
 #include "tests/simulator/kernels/matrix/arrays.h"
 #include "tests/support/assertions.h"

@@ -1,5 +1,5 @@
 // The arithmetic of tiles.
-#include "simulator/kernels/indexing/tiles.h"
+#include "simulator/kernels/tiles.h"
 
 #include "base/arithmetic.h"
 #include "driver/strided.h"

@@ -1,5 +1,5 @@
 // Asks the processor and the environment for an instruction set.
-#include "simulator/kernels/elementwise/instruction_set.h"
+#include "simulator/kernels/instruction_set.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
-// How a kernel divides its work among threads, and lays out the scratch of each.
+// How a kernel divides its work among threads. A Split never changes, so any thread may run it.
 #pragma once
 
-#include "simulator/kernels/elementwise/formula.h"
 #include "simulator/kernels/kernel.h"
 
 // Does items `begin` up to `end`, on any thread. `scratch` is uninitialised and this call's alone.
@@ -21,18 +20,3 @@ MUST_USE Status *split_run(const KernelCall *call, const Split *split, SplitPart
 
 // As tensor_copy(), but cheaper for a few bytes, and on several threads for many.
 MUST_USE Status *split_copy(const KernelCall *call, const Tensor *target, const Tensor *source);
-
-// Hands out aligned pieces of `base`. Without a base it only measures, and every piece is NULL, so
-// that one function can both size a kernel's scratch and lay it out.
-typedef struct Scratch {
-  char *base;
-  size_t used;
-} Scratch;
-
-void *scratch_take(Scratch *scratch, int64_t count, size_t item_size);
-
-// An array of `length` elements for each of `count` types.
-void **scratch_take_arrays(Scratch *scratch, const ElementType *types, int count, int64_t length);
-
-// Scratch for `formula`, ready for runs of up to `longest` elements.
-void *scratch_take_formula(Scratch *scratch, const Formula *formula, int64_t longest);

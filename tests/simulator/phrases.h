@@ -1,4 +1,4 @@
-// Short ways to write the ops that the planner's tests use most.
+// Short ways to write the ops that the tests of the planner and the kernels use most.
 #pragma once
 
 #include "tests/support/assertions.h"

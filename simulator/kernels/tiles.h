@@ -1,4 +1,5 @@
 // Cuts arrays into pieces that stay in cache, and moves the pieces to and from dense scratch.
+// Any thread may call these.
 #pragma once
 
 #include "simulator/kernels/kernel.h"

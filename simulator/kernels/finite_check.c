@@ -2,7 +2,7 @@
 //
 // Programs use infinities on purpose, as masks and as the initial values of reductions, so one that
 // is only handed on is no fault. Any NaN that is computed is.
-#include "simulator/kernels/custom/finite_check.h"
+#include "simulator/kernels/finite_check.h"
 
 #include <inttypes.h>
 #include <math.h>

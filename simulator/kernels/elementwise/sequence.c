@@ -1,10 +1,10 @@
 // Cuts a stretch of a strided array into boxes, and copies those.
-#include "simulator/kernels/elementwise/view.h"
+#include "simulator/kernels/elementwise/sequence.h"
 
 #include "base/arithmetic.h"
 #include "driver/strided.h"
 
-View view_of(Arena *arena, const Tensor *tensor, const int *order) {
+Sequence sequence_of(Arena *arena, const Tensor *tensor, const int *order) {
   int64_t *dims = ARENA_ARRAY(arena, int64_t, tensor->shape.rank + 1);
   int64_t *strides = ARENA_ARRAY(arena, int64_t, tensor->shape.rank + 1);
   dims[0] = strides[0] = 1;
@@ -17,7 +17,7 @@ View view_of(Arena *arena, const Tensor *tensor, const int *order) {
     dims[last] *= size;
     strides[last] = stride;
   }
-  return (View){type_table[tensor->shape.type].bytes, last + 1, dims, strides};
+  return (Sequence){type_table[tensor->shape.type].bytes, last + 1, dims, strides};
 }
 
 // Whole dimensions from the last up, under a part of one more.
@@ -30,22 +30,22 @@ typedef struct Box {
 } Box;
 
 // The largest box that begins at `start` and has at most `most` elements. It points into `storage`.
-static Box box_at(const View *view, int64_t start, int64_t most,
+static Box box_at(const Sequence *sequence, int64_t start, int64_t most,
                   int64_t storage[2][SHAPE_MAX_RANK]) {
   int64_t count = 1;
-  int axis = view->rank;
+  int axis = sequence->rank;
   bool whole = true;
   while (whole && axis > 0) {
     axis--;
-    int64_t size = min_i64(view->dims[axis] - start % view->dims[axis], most / count);
-    whole = size == view->dims[axis];
-    start /= view->dims[axis];
+    int64_t size = min_i64(sequence->dims[axis] - start % sequence->dims[axis], most / count);
+    whole = size == sequence->dims[axis];
+    start /= sequence->dims[axis];
     storage[0][axis] = size;
     storage[1][axis] = count;
     count *= size;
   }
-  return (Box){view->rank - axis, count, storage[0] + axis, storage[1] + axis,
-               view->strides + axis};
+  return (Box){sequence->rank - axis, count, storage[0] + axis, storage[1] + axis,
+               sequence->strides + axis};
 }
 
 // Reads a box whose last stride is 0, from dimension `axis` on.
@@ -61,29 +61,31 @@ static void spread_box(const Box *box, int axis, int64_t bytes, char *buffer, co
   }
 }
 
-void view_read(const View *view, const void *data, int64_t start, int64_t count, void *buffer) {
+void sequence_read(const Sequence *sequence, const void *data, int64_t start, int64_t count,
+                   void *buffer) {
   int64_t storage[2][SHAPE_MAX_RANK];
   for (int64_t done = 0; done < count;) {
-    Box box = box_at(view, start + done, count - done, storage);
-    char *to = (char *)buffer + done * view->bytes;
-    const char *from = (const char *)data + view_offset(view, start + done);
-    if (view_row_stride(view) == 0) {
-      spread_box(&box, 0, view->bytes, to, from);
+    Box box = box_at(sequence, start + done, count - done, storage);
+    char *to = (char *)buffer + done * sequence->bytes;
+    const char *from = (const char *)data + sequence_offset(sequence, start + done);
+    if (sequence_row_stride(sequence) == 0) {
+      spread_box(&box, 0, sequence->bytes, to, from);
     } else {
-      strided_copy(box.rank, box.dims, view->bytes, view->bytes, to, box.dense_strides, from,
-                   box.strides);
+      strided_copy(box.rank, box.dims, sequence->bytes, sequence->bytes, to, box.dense_strides,
+                   from, box.strides);
     }
     done += box.count;
   }
 }
 
-void view_write(const View *view, void *data, int64_t start, int64_t count, const void *buffer) {
+void sequence_write(const Sequence *sequence, void *data, int64_t start, int64_t count,
+                    const void *buffer) {
   int64_t storage[2][SHAPE_MAX_RANK];
   for (int64_t done = 0; done < count;) {
-    Box box = box_at(view, start + done, count - done, storage);
-    strided_copy(box.rank, box.dims, view->bytes, view->bytes,
-                 (char *)data + view_offset(view, start + done), box.strides,
-                 (const char *)buffer + done * view->bytes, box.dense_strides);
+    Box box = box_at(sequence, start + done, count - done, storage);
+    strided_copy(box.rank, box.dims, sequence->bytes, sequence->bytes,
+                 (char *)data + sequence_offset(sequence, start + done), box.strides,
+                 (const char *)buffer + done * sequence->bytes, box.dense_strides);
     done += box.count;
   }
 }

@@ -105,17 +105,12 @@ static bool add_slab(Plan *plan, const Step *step, bool writes) {
   return true;
 }
 
-Status *small_add_step(Plan *plan, const Step *step, bool *added) {
+bool small_add_copy(Plan *plan, const Step *step) {
   const Kernel *kernel = step->kernel;
-  *added = false;
-  if (kernel == &fusion_kernel) return small_add_fusion(plan, step, added);
-  if (kernel == &copy_kernel && is_small_and_dense(step->operands)) {
-    *added = true;
-    add_copy(plan, step->results, step->operands);
-  } else if (kernel == &concatenate_kernel) {
-    *added = add_concatenation(plan, step);
-  } else if (kernel == &dynamic_slice_kernel || kernel == &dynamic_update_slice_kernel) {
-    *added = add_slab(plan, step, kernel == &dynamic_update_slice_kernel);
-  }
-  return NULL;
+  if (kernel == &concatenate_kernel) return add_concatenation(plan, step);
+  if (kernel == &dynamic_slice_kernel) return add_slab(plan, step, false);
+  if (kernel == &dynamic_update_slice_kernel) return add_slab(plan, step, true);
+  if (kernel != &copy_kernel || !is_small_and_dense(step->operands)) return false;
+  add_copy(plan, step->results, step->operands);
+  return true;
 }

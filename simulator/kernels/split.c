@@ -1,5 +1,5 @@
 // Cuts work into parts by its size alone.
-#include "simulator/kernels/indexing/split.h"
+#include "simulator/kernels/split.h"
 
 #include <math.h>
 #include <string.h>
@@ -86,25 +86,4 @@ Status *split_copy(const KernelCall *call, const Tensor *target, const Tensor *s
     memcpy(target->data, source->data, bytes);
   }
   return NULL;
-}
-
-void *scratch_take(Scratch *scratch, int64_t count, size_t item_size) {
-  void *piece = scratch->base ? scratch->base + scratch->used : NULL;
-  scratch->used += align_up(count * item_size, POOL_SCRATCH_ALIGNMENT);
-  return piece;
-}
-
-void **scratch_take_arrays(Scratch *scratch, const ElementType *types, int count, int64_t length) {
-  void **arrays = scratch_take(scratch, count, sizeof *arrays);
-  for (int i = 0; i < count; i++) {
-    void *array = scratch_take(scratch, length, type_bytes(types[i]));
-    if (arrays) arrays[i] = array;
-  }
-  return arrays;
-}
-
-void *scratch_take_formula(Scratch *scratch, const Formula *formula, int64_t longest) {
-  void *piece = scratch_take(scratch, 1, formula_scratch_bytes(formula));
-  if (piece) formula_begin(formula, piece, longest);
-  return piece;
 }

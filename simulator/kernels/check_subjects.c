@@ -2,7 +2,7 @@
 //
 // Those compute several formulas and select among them, so their steps meet NaNs and infinities on
 // sound inputs. Such a run is checked as one op, from its inputs to its last result.
-#include "simulator/kernels/custom/check_subjects.h"
+#include "simulator/kernels/check_subjects.h"
 
 #include "simulator/program/op_name.h"
 

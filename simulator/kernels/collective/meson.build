@@ -1,0 +1,1 @@
+kernel_sources += files('exchange.c', 'ragged.c', 'shards.c', 'team.c')
