@@ -6,12 +6,10 @@ Each check prints its figure and target, and the script fails if one is missed.
 import argparse
 import contextlib
 import json
-import os
 import shlex
 import statistics
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import time
 from collections import Counter
@@ -20,12 +18,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
-TPURR = os.environ.get("TPURR", str(ROOT / "build" / "tpurr"))
+from places import REAL_PLUGIN, ROOT, TPURR
+
 JOB = [sys.executable, str(ROOT / "bench" / "gating_job.py")]
 TRACE = str(ROOT / "traces" / "flax-mlp.trace")
 SIMULATOR = "sim://v5e-1"
-PLUGIN = f"pjrt://{sysconfig.get_path('purelib')}/xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so"
+PLUGIN = f"pjrt://{REAL_PLUGIN}"
 
 # Busy and idle by turns, at random, which is harder on a gate than a steady load.
 NEIGHBOUR = """

@@ -4,7 +4,6 @@ Run it with the Python of the JAX environment. TPURR names the command (default:
 """
 
 import argparse
-import importlib.util
 import json
 import os
 import statistics
@@ -12,10 +11,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
-TPURR = os.environ.get("TPURR", str(Path(__file__).parents[1] / "build/tpurr"))
+from places import REAL_PLUGIN, TPURR
+
 WARM_UP_STEPS = 10
 TARGET_PERCENT = 2.0
 WIDTH = 512
@@ -51,16 +50,9 @@ def train(steps: int) -> float:
     return elapsed / steps
 
 
-def find_plugin() -> Path:
-    package = importlib.util.find_spec("xla_plugins.xla_cpu_pjrt")
-    if not package or not package.origin:
-        sys.exit("xla-cpu-pjrt is not installed; run scripts/install-clients")
-    return Path(package.origin).with_name("xla_cpu_pjrt.so")
-
-
-def output_of(command: list[str], plugin: Path) -> str:
+def output_of(command: list[str]) -> str:
     environment = dict(
-        os.environ, PJRT_NAMES_AND_LIBRARY_PATHS=f"xcpu:{plugin}", JAX_PLATFORMS="xcpu,cpu"
+        os.environ, PJRT_NAMES_AND_LIBRARY_PATHS=f"xcpu:{REAL_PLUGIN}", JAX_PLATFORMS="xcpu,cpu"
     )
     return subprocess.run(
         command, env=environment, check=True, stdout=subprocess.PIPE, text=True
@@ -69,15 +61,23 @@ def output_of(command: list[str], plugin: Path) -> str:
 
 def measure(rounds: int, steps: int, trace: str) -> tuple[list[float], list[float]]:
     """Takes turns, so that both sides see the same machine. Returns live and replayed times."""
-    plugin = find_plugin()
     program = [sys.executable, __file__, "--train", f"--steps={steps}"]
-    output_of([TPURR, "record", "-o", trace, "--", *program], plugin)
+    output_of([TPURR, "record", "-o", trace, "--", *program])
     measured = f"jit_update:{WARM_UP_STEPS + 1}..{WARM_UP_STEPS + steps}"
-    replay = [TPURR, "replay", trace, "--on", f"pjrt://{plugin}", "--range", measured, "--json"]
+    replay = [
+        TPURR,
+        "replay",
+        trace,
+        "--on",
+        f"pjrt://{REAL_PLUGIN}",
+        "--range",
+        measured,
+        "--json",
+    ]
     live, replayed = [], []
     for _ in range(rounds):
-        live.append(float(output_of(program, plugin)))
-        (run,) = json.loads(output_of(replay, plugin))["runs"]
+        live.append(float(output_of(program)))
+        (run,) = json.loads(output_of(replay))["runs"]
         replayed.append(run["measured_ns"] / run["measured_runs"])
     return live, replayed
 

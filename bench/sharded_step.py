@@ -19,8 +19,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
+from places import TPURR
 
-TPURR = os.environ.get("TPURR", str(Path(__file__).parents[1] / "build/tpurr"))
 URI = "sim://v5e-8?numerics=exact"  # The same arithmetic as the peer's.
 LAYERS = 4
 ARRAYS = 500

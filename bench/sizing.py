@@ -3,13 +3,13 @@
 Usage: python bench/sizing.py, in JAX's environment. The peer is JAX's own tracing and lowering.
 """
 
-import os
 import resource
 import subprocess
 import sys
 import time
-from pathlib import Path
 from typing import Any
+
+from places import TPURR
 
 URI = "sim://v5p-256?compute=none&temporaries=strict"
 LAYERS, WIDTH, HIDDEN, HEADS, KEY_HEADS, VOCABULARY = 80, 8192, 28672, 64, 8, 128256
@@ -26,7 +26,8 @@ LAYER_SHAPES = {
 }
 
 
-def size_a_step() -> None:
+def size_a_step() -> bool:
+    """Returns whether both targets are met."""
     import jax
     import jax.numpy as jnp
     import optax
@@ -100,7 +101,7 @@ def size_a_step() -> None:
     )
     print(f"time: {sizing:.2f} s (target 10 s), beyond JAX's {lowering:.2f} s of lowering")
     print(f"memory: {extra / 1e6:.0f} MB (target 1000 MB), beyond JAX's {before / 1e6:.0f} MB")
-    sys.exit(int(sizing > 10 or extra > 1e9))
+    return sizing <= 10 and extra <= 1e9
 
 
 def peak_memory() -> int:
@@ -109,7 +110,6 @@ def peak_memory() -> int:
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["--inside"]:
-        size_a_step()
-    tpurr = os.environ.get("TPURR", Path(__file__).resolve().parents[1] / "build" / "tpurr")
-    command = [str(tpurr), "run", "--on", URI, "--", sys.executable, __file__, "--inside"]
+        sys.exit(0 if size_a_step() else 1)
+    command = [TPURR, "run", "--on", URI, "--", sys.executable, __file__, "--inside"]
     sys.exit(subprocess.call(command))

@@ -19,13 +19,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from places import REAL_PLUGIN, TPURR
+
 Step = Callable[[], object]
-PLUGIN = distribution("xla-cpu-pjrt").locate_file("xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so")
-TPURR = os.environ.get("TPURR", str(Path(__file__).parents[1] / "build/tpurr"))
 MODES = ("hash", "full")
 GENERATIONS = 4
 WEIGHT_BYTES = 100_000_000
@@ -108,7 +107,7 @@ def work() -> None:
     from jax._src import xla_bridge
 
     register: Any = xla_bridge.register_plugin
-    register("xcpu", library_path=str(PLUGIN), options={"cpu_device_count": 8})
+    register("xcpu", library_path=REAL_PLUGIN, options={"cpu_device_count": 8})
     steps: dict[str, Step] = {}
     for line in sys.stdin:
         name, count = line.split()

@@ -1,20 +1,14 @@
 """tpurr check: damage is named, and what is sound can be copied."""
 
-import contextlib
-import json
 import shutil
-import sqlite3
 from pathlib import Path
 
 import pytest
+from support.places import TRACES
+from support.tables import column, edit
 
-SHIPPED = Path(__file__).resolve().parents[2] / "traces" / "flax-mlp.trace"
+SHIPPED = TRACES / "flax-mlp.trace"
 LAST_LAUNCH = "(SELECT max(seq) FROM entries WHERE kind = 'launch')"
-
-
-def sql(path, statement):
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
-        return database.execute(statement).fetchone()
 
 
 @pytest.fixture
@@ -23,11 +17,10 @@ def trace(tmp_path):
 
 
 def test_an_edited_trace_is_copied_up_to_the_edit(tpurr, trace):
-    (seq,) = sql(trace, f"SELECT {LAST_LAUNCH}")
-    (before,) = sql(trace, f"SELECT count(*) FROM entries WHERE seq < {seq}")
-    sql(trace, f"UPDATE entries SET core = 7 WHERE seq = {seq}")
-    result = tpurr("check", trace.name, "-o", "sound.trace", "--json", status=1)
-    (report,) = json.loads(result.stdout)["traces"]
+    (seq,) = column(trace, f"SELECT {LAST_LAUNCH}")
+    (before,) = column(trace, f"SELECT count(*) FROM entries WHERE seq < {seq}")
+    edit(trace, f"UPDATE entries SET core = 7 WHERE seq = {seq}")
+    (report,) = tpurr.json("check", trace.name, "-o", "sound.trace", status=1)["traces"]
     assert report["faults"] == [f"damaged: row {seq} of entries fails its checksum"]
     assert report["salvaged"] == {"path": "sound.trace", "entries": before, "lost_payloads": 0}
     assert f"sound, incomplete, {before} entries" in tpurr("check", "sound.trace").stdout
@@ -62,6 +55,6 @@ def test_a_trace_opens_under_any_name(tpurr, trace, name):
 
 @pytest.mark.parametrize("verb", [["info"], ["info", "--messages"], ["replay"]])
 def test_other_verbs_name_a_missing_row(tpurr, trace, verb):
-    sql(trace, f"DELETE FROM entries WHERE seq = {LAST_LAUNCH}")
+    edit(trace, f"DELETE FROM entries WHERE seq = {LAST_LAUNCH}")
     result = tpurr(*verb, trace.name, status=1)
     assert "damaged: entries has" in result.stdout + result.stderr

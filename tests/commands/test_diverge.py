@@ -1,9 +1,8 @@
 """tpurr diverge on recordings of JAX, where a TPU's bf16 products differ from exact ones."""
 
-import json
-
 import pytest
-from conftest import ROOT, Tpurr
+from support.commands import Tpurr
+from support.places import TRACES
 
 EXACT = "sim://v5e-4?numerics=exact"
 TPU = "sim://v5e-4"
@@ -62,8 +61,7 @@ def recorder(tmp_path_factory):
 
 
 def diverge(tpurr, base, new, *flags, status, trace="run.trace"):
-    result = tpurr("diverge", trace, "--base", base, "--new", new, "--json", *flags, status=status)
-    report = json.loads(result.stdout)
+    report = tpurr.json("diverge", trace, "--base", base, "--new", new, *flags, status=status)
     assert (report["diverged"], report["inconclusive"]) == (status == 1, status == 3)
     return report["traces"][0]
 
@@ -112,7 +110,7 @@ def test_it_compares_what_a_callback_is_given(tpurr):
 
 
 def test_replicas_of_the_legacy_client(tpurr):
-    trace = ROOT / "traces/legacy-pmap.trace"
+    trace = TRACES / "legacy-pmap.trace"
     found = diverge(tpurr, "sim://?numerics=exact", "sim://", status=1, trace=trace)["divergence"]
     assert found["kind"] == "execute" and found["program"].startswith("pmap_step")
     assert diverge(tpurr, "sim://", "sim://", "--bit-for-bit", status=0, trace=trace)["compared"]
@@ -135,8 +133,8 @@ def test_a_job_is_replayed_whole(tpurr):
     tpurr("record", "-o", "job", "--on", EXACT, "--processes", "2", *tpurr.python(JOB))
     for base in EXACT, "trace://job":
         tpurr("diverge", "job", "--base", base, "--new", EXACT, "--bit-for-bit")
-        result = tpurr("diverge", "job", "--base", base, "--new", TPU, "--json", status=1)
-        first, second = json.loads(result.stdout)["traces"]
+        report = tpurr.json("diverge", "job", "--base", base, "--new", TPU, status=1)
+        first, second = report["traces"]
         assert first["divergence"] is None
         assert second["divergence"]["results"][0]["max_absolute_error"] == 2.0**-9
     lone = tpurr("diverge", "job/process-0.trace", "--base", EXACT, "--new", TPU, status=2)
@@ -145,7 +143,7 @@ def test_a_job_is_replayed_whole(tpurr):
 
 def test_the_flags_that_are_restored_or_dropped_are_printed(tpurr):
     kept, dropped = "--xla_cpu_enable_fast_math=false", "--xla_dump_to=/absent"
-    source = ROOT / "traces" / "legacy-mlp.trace"
+    source = TRACES / "legacy-mlp.trace"
     tpurr("replay", source, "-o", "run.trace", XLA_FLAGS=f"{kept} {dropped}")
     said = tpurr("diverge", "run.trace", "--base", "sim://", "--new", "sim://", "--json").stderr
     assert f"from the trace: XLA_FLAGS={kept}\n" in said and f"or a host: {dropped}\n" in said

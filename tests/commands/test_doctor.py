@@ -1,14 +1,13 @@
 """tpurr doctor, on a sound installation and on broken ones."""
 
-import json
-import subprocess
 import sys
 from importlib import metadata
 
+from support.commands import run
+
 
 def examine(tpurr, *words, status, **variables):
-    result = tpurr("doctor", "--json", *words, status=status, **variables)
-    report = json.loads(result.stdout)
+    report = tpurr.json("doctor", *words, status=status, **variables)
     assert report["well"] == (status == 0)
     return {
         finding["name"]: (finding["works"], finding["detail"])
@@ -35,8 +34,7 @@ def test_it_says_why_each_plugin_fails(tpurr):
         "leaving.so": 'void *GetPjrtApi(void) { __builtin_puts("bye"); __builtin_exit(0); }',
     }
     for name, source in sources.items():
-        command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tpurr.folder / name]
-        subprocess.run(command, input=source, text=True, check=True)
+        run("cc", "-shared", "-fPIC", "-xc", "-", "-o", tpurr.folder / name, stdin=source)
     findings = examine(
         tpurr,
         *("--python", "no such; python", "--plugin", "plain.so", "--plugin", "leaving.so"),

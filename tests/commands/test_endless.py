@@ -1,12 +1,12 @@
 """An endless while loop ends with Ctrl-C, a timeout or its client, wherever it runs."""
 
-import contextlib
 import signal
 import sqlite3
 import time
 
 import pytest
-from conftest import Tpurr
+from support.commands import Tpurr
+from support.tables import column
 
 PATIENCE = 120  # Seconds. Only a failing test waits this long.
 CANCELLED, DEADLINE_EXCEEDED = 1, 4
@@ -31,9 +31,7 @@ PROGRAM = """
 
 
 def statuses(trace):
-    with contextlib.closing(sqlite3.connect(f"file:{trace}?mode=ro", uri=True)) as database:
-        query = "SELECT status FROM entries WHERE kind = 'launch' ORDER BY seq"
-        return [status for (status,) in database.execute(query)]
+    return column(trace, "SELECT status FROM entries WHERE kind = 'launch' ORDER BY seq")
 
 
 def eventually(condition):
@@ -99,17 +97,8 @@ def test_a_timeout_is_recorded_and_comes_again_in_a_replay(tpurr, endless_trace)
     tpurr("replay", endless_trace, "--on", "sim://v5e-1?timeout=0.5&threads=1", "--verify")
 
 
-@contextlib.contextmanager
-def running(tpurr, *words):
-    with tpurr.start(*words) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
 def test_ctrl_c_ends_a_replay_and_leaves_its_trace_sound(tpurr, endless_trace):
-    with running(tpurr, "replay", endless_trace, "-o", "out.trace") as replay:
+    with tpurr.running("replay", endless_trace, "-o", "out.trace") as replay:
         eventually(lambda: loops(tpurr.folder / "out.trace"))
         replay.send_signal(signal.SIGINT)
         assert replay.wait(PATIENCE) == -signal.SIGINT
@@ -119,9 +108,8 @@ def test_ctrl_c_ends_a_replay_and_leaves_its_trace_sound(tpurr, endless_trace):
 @pytest.mark.parametrize("victim", ["server", "client"])
 def test_ctrl_c_at_either_end_cancels_a_served_loop(tpurr, endless_trace, victim):
     trace = tpurr.folder / "served.trace"
-    with running(tpurr, "serve", "--listen", "127.0.0.1:0", "--record", trace) as server:
-        uri = "grpc://" + server.stdout.readline().split()[-1]
-        with running(tpurr, "replay", endless_trace, "--on", uri) as client:
+    with tpurr.serving("--record", trace) as server:
+        with tpurr.running("replay", endless_trace, "--on", server.uri) as client:
             eventually(lambda: loops(trace))
             (server if victim == "server" else client).send_signal(signal.SIGINT)
             eventually(lambda: CANCELLED in statuses(trace))

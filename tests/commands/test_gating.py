@@ -1,20 +1,19 @@
 """`tpurr compare` and `tpurr bench` on recordings of a real job."""
 
-import json
 import os
+import select
 import shlex
 import shutil
 import signal
-import sqlite3
-import subprocess
 import sys
-import time
 
 import pytest
-from conftest import ROOT, Tpurr
+from support.commands import Tpurr
+from support.places import ROOT, TRACES
+from support.tables import edit_meta
 
 SIMULATOR = "sim://v5e-1"
-TRACE = str(ROOT / "traces" / "flax-mlp.trace")
+TRACE = str(TRACES / "flax-mlp.trace")
 JOBS = {"base": [], "again": [], "logged": ["--log-loss"], "ragged": ["--ragged"]}
 
 
@@ -28,7 +27,7 @@ def recorded(tmp_path_factory):
 
 
 def report(tpurr, status, *words, **variables):
-    return json.loads(tpurr(*words, "--json", status=status, **variables).stdout)
+    return tpurr.json(*words, status=status, **variables)
 
 
 def with_verdict(costs, verdict):
@@ -73,15 +72,12 @@ def test_compare_exits_by_its_verdict(tpurr):
     assert any("number of cores" in warning for warning in result["warnings"])
     assert any("replay" in line for line in report(tpurr, 1, "compare", TRACE, "slow")["warnings"])
 
-    other = str(ROOT / "traces" / "legacy-mlp.trace")
+    other = str(TRACES / "legacy-mlp.trace")
     assert "no program in common" in report(tpurr, 3, "compare", "fast", other)["reason"]
     tpurr("replay", TRACE, "--on", SIMULATOR, "--range", "jit_train_step:1..3", "-o", "short")
     assert "too few samples" in report(tpurr, 3, "compare", "short", "short")["reason"]
     shutil.copy(tpurr.folder / "fast", tpurr.folder / "cut")
-    with sqlite3.connect(tpurr.folder / "cut") as database:
-        database.execute("UPDATE meta SET value = 0 WHERE key = 'complete'")
-        database.execute("DELETE FROM meta_checksums WHERE key = 'complete'")
-    database.close()
+    edit_meta(tpurr.folder / "cut", "complete", 0)
     assert "incomplete" in report(tpurr, 3, "compare", "fast", "cut")["reason"]
 
 
@@ -146,18 +142,17 @@ def test_an_interrupted_bench_leaves_nothing_behind(tpurr, number):
     os.mkfifo(tpurr.folder / "alive")
     words = ["--base-command=sleep 100 >alive & wait", "--new-command=true", "--on", SIMULATOR]
     with (
-        subprocess.Popen(
-            [tpurr.path, "bench", *words],
-            cwd=tpurr.folder,
-            env={**os.environ, "TMPDIR": str(scratch)},
+        tpurr.running(
+            "bench",
+            *words,
+            TMPDIR=scratch,
             preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
         ) as process,
         open(tpurr.folder / "alive") as alive,
     ):
         assert os.listdir(scratch)
-        start = time.monotonic()
         process.send_signal(number)
         assert process.wait(timeout=30) == -number
-        # The pipe ends when the command's own child does.
-        assert alive.read() == "" and time.monotonic() - start < 90
+        # The pipe ends when the command's own child does, which would sleep for longer than this.
+        assert select.select([alive], [], [], 60)[0] and alive.read() == ""
     assert not os.listdir(scratch)

@@ -1,12 +1,12 @@
 """--kernel under JAX, and a Pallas kernel in each of the three ways to run one."""
 
 import shutil
-import sqlite3
-import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, Tpurr
+from support.commands import Tpurr, run
+from support.places import ROOT
+from support.tables import meta
 
 SOURCE = ROOT / "tests/simulator/kernels/custom/libraries/plain.c"
 
@@ -79,7 +79,7 @@ __attribute__((constructor)) static void tell(void) { fclose(fopen("loaded", "w"
 
 
 def compile_library(path, *sources):
-    subprocess.run(["cc", "-shared", "-fPIC", f"-I{ROOT}", *sources, "-o", path], check=True)
+    run("cc", "-shared", "-fPIC", f"-I{ROOT}", *sources, "-o", path)
 
 
 @pytest.fixture(scope="module")
@@ -168,8 +168,7 @@ def test_pallas_is_served_from_the_trace_after_its_source_has_moved(tpurr, recor
 
 
 def test_a_trace_never_loads_its_kernels(tpurr, recorded, workshop):
-    with sqlite3.connect(f"{recorded.as_uri()}?mode=ro", uri=True) as trace:
-        assert "kernel.add=/" in str(trace.execute("select * from meta").fetchall())
+    assert "kernel.add=/" in meta(recorded)["back_end"]
     trace = shutil.copy(recorded, tpurr.folder / "p.trace")
     replayed = tpurr("replay", trace, status=1).stdout
     assert "--kernel add=LIB:SYMBOL" in replayed and "--interpret-pallas" in replayed

@@ -1,11 +1,12 @@
 """The check of the folders' order can fail."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
+from support.commands import run
+from support.places import ROOT
 
-SCRIPT = Path(__file__).resolve().parents[2] / "scripts" / "check-layers"
+SCRIPT = ROOT / "scripts" / "check-layers"
 FOLDERS = ["base", "proto", "driver", "recorder", "simulator", "replay", "api", "cli"]
 
 
@@ -25,6 +26,6 @@ def test_an_include_is_judged_by_the_order(tmp_path, source, header, allowed):
     for folder in [*FOLDERS, Path(source).parent]:
         (tmp_path / folder).mkdir(parents=True, exist_ok=True)
     (tmp_path / source).write_text(f'#include "{header}"\n')
-    result = subprocess.run([SCRIPT, tmp_path], capture_output=True, text=True)
+    result = run(SCRIPT, tmp_path, status=0 if allowed else 1)
     complaint = "" if allowed else f"{source}:1: must not include {header}\n"
-    assert (result.returncode, result.stdout, result.stderr) == (not allowed, complaint, "")
+    assert (result.stdout, result.stderr) == (complaint, "")

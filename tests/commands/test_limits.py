@@ -6,7 +6,7 @@ import resource
 from pathlib import Path
 
 import pytest
-from conftest import Tpurr
+from support.commands import Tpurr
 
 MEMORY_CAP = 1 << 30
 MOST_RESIDENT = 300 << 20  # So a refusal came from a limit, and not from the cap.
@@ -127,16 +127,11 @@ CLIENT = """
 def served(tmp_path_factory):
     """The command, the outcome of each case, and the most memory that the server held."""
     tpurr = Tpurr(tmp_path_factory.mktemp("limits"))
-    words = "--listen", "127.0.0.1:0", "--on", "sim://v5e-4?threads=2", "--record", "t.trace"
-    with tpurr.start("serve", *words) as server:
-        try:
-            uri = "grpc://" + server.stdout.readline().split()[-1]
-            resource.prlimit(server.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-            programs = json.dumps({name: text for name, (text, _) in CASES.items()})
-            result = tpurr("run", "--on", uri, *tpurr.python(CLIENT), stdin=programs)
-            status = Path(f"/proc/{server.pid}/status").read_text()
-        finally:
-            server.terminate()
+    with tpurr.serving("--on", "sim://v5e-4?threads=2", "--record", "t.trace") as server:
+        resource.prlimit(server.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+        programs = json.dumps({name: text for name, (text, _) in CASES.items()})
+        result = tpurr("run", "--on", server.uri, *tpurr.python(CLIENT), stdin=programs)
+        status = Path(f"/proc/{server.pid}/status").read_text()
     return tpurr, json.loads(result.stdout), int(re.search(r"VmHWM:\s*(\d+)", status)[1]) << 10
 
 

@@ -1,14 +1,12 @@
 """tpurr record: one sound trace for each process of a command."""
 
 import json
-import os
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
+from support.commands import run
+from support.places import TRACES
 
-TRACES = Path(__file__).resolve().parents[2] / "traces"
 RECORD = ("record", "-o", "run.trace", "--on", "sim://v5e-1")
 
 
@@ -22,7 +20,7 @@ def executions(tpurr, trace):
 def test_a_flax_model_trains_and_its_trace_verifies(tpurr, server):
     script = [sys.executable, str(TRACES / "flax_mlp.py")]
     losses = json.loads(tpurr(*RECORD, "--", *script).stdout)
-    on_cpu = subprocess.check_output(script, env={**os.environ, "JAX_PLATFORMS": "cpu"})
+    on_cpu = run(*script, JAX_PLATFORMS="cpu").stdout
     # The TPU multiplies in bf16, and the CPU in f32.
     np.testing.assert_allclose(losses, json.loads(on_cpu), rtol=0.03)
     assert losses[-1] < losses[0] / 10

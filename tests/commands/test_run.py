@@ -2,11 +2,11 @@
 
 import signal
 import sys
-from pathlib import Path
 
 import pytest
+from support.places import ROOT
 
-JAX_TESTS = Path(__file__).resolve().parents[1] / "jax"
+JAX_TESTS = ROOT / "tests/jax"
 
 
 def test_streams_arguments_and_status_pass_through(tpurr):
@@ -33,7 +33,7 @@ def test_signals_reach_the_command(tpurr, number):
         print("ready", flush=True)
         time.sleep(100)
     """
-    with tpurr.start("run", *tpurr.python(script)) as process:
+    with tpurr.running("run", *tpurr.python(script)) as process:
         assert process.stdout.readline() == "ready\n"
         process.send_signal(number)
         assert process.wait() == 42
@@ -45,8 +45,9 @@ def test_a_bad_uri_is_refused_before_the_command_runs(tpurr, uri):
     assert result.stdout == "" and uri in result.stderr
 
 
-def test_pytorch_is_told_of_the_slice(tpurr):
+def test_pytorch_is_told_of_the_slice(tpurr, monkeypatch):
     script = "echo $PJRT_DEVICE $TPU_ACCELERATOR_TYPE $TPU_SKIP_MDS_QUERY"
+    monkeypatch.delenv("TPU_SKIP_MDS_QUERY")
     assert tpurr("run", "--on", "sim://v4-8", "--", "sh", "-c", script).stdout == "TPU v4-8 1\n"
 
 

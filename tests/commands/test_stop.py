@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from conftest import Tpurr
+from support.commands import Tpurr
 
 PROGRAM = """\
 import jax, jax.numpy as jnp, numpy as np

@@ -1,13 +1,8 @@
 """Kernels from TVM, in a process that has no TVM. That is in an environment of its own."""
 
-import os
-import subprocess
-from pathlib import Path
-
 import pytest
-from conftest import Tpurr
-
-TVM = Path(os.environ.get("TVM_ENV", Path.home() / ".cache/tpurr/tvm"))
+from support.commands import Tpurr, run
+from support.places import TVM_ENV
 
 # exp(a @ b): it has a workspace, a parallel loop and a dimension that is not fixed.
 BUILD = """
@@ -69,19 +64,16 @@ PROGRAM = """
 @pytest.fixture(scope="module")
 def printed(tmp_path_factory):
     tpurr = Tpurr(tmp_path_factory.mktemp("tvm"))
-    subprocess.run([TVM / "bin/python", "-c", BUILD], cwd=tpurr.folder, check=True)
-    (ffi,) = TVM.glob("lib/python3*/site-packages/tvm_ffi")
-    (tpurr.folder / "shift.c").write_text(SHIFT)
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "shift.c", "-o", "shift.so"]
-        + [f"-I{ffi}/include", f"-L{ffi}/lib", "-ltvm_ffi"],
-        cwd=tpurr.folder,
-        check=True,
+    run(TVM_ENV / "bin/python", "-c", BUILD, cwd=tpurr.folder)
+    (ffi,) = TVM_ENV.glob("lib/python3*/site-packages/tvm_ffi")
+    runtime = f"-I{ffi}/include", f"-L{ffi}/lib", "-ltvm_ffi"
+    run(
+        "cc", "-shared", "-fPIC", "-xc", "-", "-o", tpurr.folder / "shift.so", *runtime, stdin=SHIFT
     )
     kernels = "llvm=llvm.so:dense", "c=c.so:__tvm_ffi_dense", "shift=shift.so:shift"
     words = "run", *(f"--kernel={kernel}" for kernel in kernels), *tpurr.python(PROGRAM)
     assert "LD_LIBRARY_PATH" in tpurr(*words, status=2, PATH="/usr/bin").stderr
-    lines = tpurr(*words, PATH=f"/usr/bin:{TVM}/bin").stdout.splitlines()
+    lines = tpurr(*words, PATH=f"/usr/bin:{TVM_ENV}/bin").stdout.splitlines()
     return dict(line.split(" ", 1) for line in lines)
 
 

@@ -1,10 +1,9 @@
 """The reports on a training job in which process 1 is slow and process 2 skips a launch."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
+from support.tables import edit_meta
 
 STEPS, DELAY = 8, 0.25
 HOUR_NS = 3600 * 10**9
@@ -16,17 +15,13 @@ def faulty(tpurr, tmp_path_factory):
     faults = "--steps", STEPS, "--delay", 1, "--seconds", DELAY, "--skip", 2, "--at", STEPS - 2
     script = tpurr.script("training.py", *faults)
     tpurr("record", "-o", folder, "--on", "sim://", "--processes", 4, *script, status=1)
-    with closing(sqlite3.connect(folder / "process-3.trace")) as database:
-        database.executescript(
-            "DELETE FROM meta_checksums;"
-            f"UPDATE meta SET value = value - {HOUR_NS} WHERE key = 'start_wall_ns'"
-        )
+    edit_meta(folder / "process-3.trace", "start_wall_ns", f"value - {HOUR_NS}")
     return folder
 
 
 @pytest.fixture(scope="module")
 def diagnosis(tpurr, faulty):
-    return json.loads(tpurr("info", faulty, "--json").stdout)["job"]
+    return tpurr.info(faulty)["job"]
 
 
 def test_the_delay_is_pinned_on_its_process(diagnosis):
@@ -43,7 +38,7 @@ def test_the_skipped_launch_is_named(diagnosis):
 
 
 def test_the_job_replays_up_to_that_launch(tpurr, faulty, diagnosis):
-    report = json.loads(tpurr("replay", faulty, "--verify", "--json").stdout)
+    report = tpurr.json("replay", faulty, "--verify")
     assert report["verified"] and report["job"]["stops_early"]
     assert report["runs"][0]["measured_runs"] == 4 * (diagnosis["divergence"]["launch"] - 1)
 
@@ -59,8 +54,8 @@ def test_the_timeline_lines_the_processes_up(tpurr, faulty, tmp_path):
 
 
 def test_a_comparison_warns_of_both(tpurr, job, faulty):
-    result = tpurr("compare", job[0] / "my job", faulty, "--json", status=3)
-    warnings = [line for line in json.loads(result.stdout)["warnings"] if "in the new job" in line]
+    report = tpurr.json("compare", job[0] / "my job", faulty, status=3)
+    warnings = [line for line in report["warnings"] if "in the new job" in line]
     assert (
         "process 1 is the straggler" in warnings[0] and "process 2 launched jit_step" in warnings[1]
     )

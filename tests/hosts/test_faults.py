@@ -1,6 +1,8 @@
 """What the other processes, the exit status and the traces say when one process goes wrong."""
 
 import pytest
+from spans import spanning_launches
+from support.tables import meta, query
 
 KILLED = 128 + 9
 
@@ -21,12 +23,12 @@ def test_the_other_process_gets_an_error_that_its_trace_keeps(
     script = tpurr.script("faulty.py", fault, *["--no-coordinator"] * (fault == "dies"))
     assert error in tpurr("record", *flags, *script, status=status).stderr
     survivor = tmp_path / "process-0.trace"
-    *good, failed = tpurr.spanning_launches(survivor)
+    *good, failed = spanning_launches(survivor)
     assert [launch.error for launch in good] == [None, None]
-    assert error in failed.error and tpurr.meta(survivor)["complete"]
+    assert error in failed.error and meta(survivor)["complete"]
     for trace in survivor, tmp_path / "process-1.trace":
-        assert tpurr.query(trace, "PRAGMA integrity_check") == [("ok",)]
-        assert tpurr.meta(trace)["process_count"] == 2
+        assert query(trace, "PRAGMA integrity_check") == [("ok",)]
+        assert meta(trace)["process_count"] == 2
 
 
 def test_a_process_that_stalls_is_named_after_the_timeout_and_stopped(tpurr):

@@ -3,6 +3,9 @@
 import socket
 
 import pytest
+from spans import spanning_launches
+from support.commands import finish
+from support.tables import meta
 
 
 @pytest.mark.parametrize("recorder", ["shim", "tap"])
@@ -22,9 +25,9 @@ def test_windows_open_at_the_same_launch_whatever_a_host_does_alone(tpurr, tmp_p
             script = tpurr.script("faulty.py", "detours")
             hosts.append(tpurr.start(*words, *script, JAX_COORDINATOR_ADDRESS=address))
         for host in hosts:
-            tpurr.finish(host)
+            finish(host)
     traces = [folder / f"process-{index}.trace" for index in range(2)]
     for trace in traces:
-        assert tpurr.spanning_launches(trace) == [(4, [0, 0, 1, 1], [0, 1, 0, 1], None)]
-        assert tpurr.meta(trace)["back_end"].startswith("pjrt" if recorder == "tap" else "sim")
-    assert tpurr.meta(traces[0])["job"] == tpurr.meta(traces[1])["job"] != "unnamed"
+        assert spanning_launches(trace) == [(4, [0, 0, 1, 1], [0, 1, 0, 1], None)]
+        assert meta(trace)["back_end"].startswith("pjrt" if recorder == "tap" else "sim")
+    assert meta(traces[0])["job"] == meta(traces[1])["job"] != "unnamed"

@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+from support.commands import finish
 
 
 def shell(text):
@@ -37,7 +38,7 @@ def test_a_signal_reaches_every_copy_and_those_that_carry_on_are_stopped(tpurr, 
     job = tpurr.start("run", "--processes", 2, "--timeout", 0.1 if status else 100, *shell(text))
     copies = [job.stdout.readline() for _ in range(2)]
     job.send_signal(signal.SIGTERM)
-    assert tpurr.finish(job, status).stdout.count("got") >= 2
+    assert finish(job, status).stdout.count("got") >= 2
     for process in copies:
         assert_gone(process)
 

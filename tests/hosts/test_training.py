@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from spans import spanning_launches
+from support.tables import meta
 
 
 @pytest.fixture(scope="module")
@@ -20,17 +22,17 @@ def test_it_matches_one_process_that_never_stops_for_a_checkpoint(tpurr, job):
 
 def test_each_process_has_a_whole_trace_that_names_its_place(tpurr, traces):
     assert [trace.name for trace in traces] == [f"process-{i}.trace" for i in range(4)]
-    metas = [tpurr.meta(trace) for trace in traces]
-    assert len({meta["job"] for meta in metas}) == 1
-    for index, meta in enumerate(metas):
-        assert (meta["process_index"], meta["process_count"]) == (index, 4)
-        assert json.loads(meta["devices"]) == [2 * index, 2 * index + 1]
-        assert meta["complete"] and meta["back_end"] == "sim://"
+    notes = [meta(trace) for trace in traces]
+    assert len({own["job"] for own in notes}) == 1
+    for index, own in enumerate(notes):
+        assert (own["process_index"], own["process_count"]) == (index, 4)
+        assert json.loads(own["devices"]) == [2 * index, 2 * index + 1]
+        assert own["complete"] and own["back_end"] == "sim://"
         tpurr("check", traces[index])
 
 
 def test_a_launch_looks_the_same_in_every_trace(tpurr, traces):
-    first, *others = (tpurr.spanning_launches(trace) for trace in traces)
+    first, *others = (spanning_launches(trace) for trace in traces)
     assert others == [first] * 3
     assert [launch.sequence for launch in first] == list(range(1, len(first) + 1))
     assert len(first) > 16

@@ -2,50 +2,42 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support.commands import run
+from support.places import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-
-# Unoptimised, to compile quickly. Equal flags and relative paths let ccache compile only once.
-SETUP = ["-Doptimization=0", "-Dbuildtype=plain", "-Db_ndebug=if-release"]
+# The flags of build/, so that ccache has the objects. Their debugging information is not linked.
+SETUP = ["-Dbuildtype=debugoptimized", "-Db_ndebug=true", "-Dc_link_args=-Wl,--strip-debug"]
 PIP_SETUP = [f"-Csetup-args={option}" for option in SETUP] + ["-Cbuild-dir=build"]
 
 
-def succeed(*command, cwd=None, **variables):
-    environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
-    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
 def copy_checkout(source):
-    listed = succeed("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT)
+    listed = run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT).stdout
     for name in listed.split("\0"):
         if (ROOT / name).is_file():
             (source / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, source / name)
-    succeed("git", "init", cwd=source)
-    succeed("git", "add", ".", cwd=source)
-    succeed("git", "-c", "user.name=A", "-c", "user.email=a@a", "commit", "-m.", cwd=source)
+    run("git", "init", cwd=source)
+    run("git", "add", ".", cwd=source)
+    run("git", "-c", "user.name=A", "-c", "user.email=a@a", "commit", "-m.", cwd=source)
 
 
 def pip_install(prefix, *arguments, **variables):
     """Into a new environment, which afterwards borrows JAX and pytest from this one."""
-    succeed(sys.executable, "-m", "venv", "--without-pip", prefix)
+    run(sys.executable, "-m", "venv", "--without-pip", prefix)
     pip = [sys.executable, "-m", "pip", "--python", prefix / "bin/python"]
-    succeed(*pip, "install", "--no-cache-dir", *arguments, **variables)
+    run(*pip, "install", "--no-cache-dir", *arguments, **variables)
     (packages,) = prefix.glob("lib/python*/site-packages")
     (packages / "clients.pth").write_text(sysconfig.get_path("purelib"))
 
 
 def wheel_install(source, prefix, **variables):
-    succeed(
+    run(
         *[source / "packaging/build-wheel", source / "dist", *PIP_SETUP],
         PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         AUDITWHEEL_ZIP_COMPRESSION_LEVEL=0,
@@ -58,8 +50,8 @@ def wheel_install(source, prefix, **variables):
 def meson_install(source, prefix, **variables):
     """For /usr, where Debian has a libdir of two levels, and then moved."""
     options = [*SETUP, "-Dtests=disabled", "--prefix=/usr"]
-    succeed("meson", "setup", "system", *options, cwd=source, **variables)
-    succeed("meson", "install", "-C", "system", "--destdir", "../root", cwd=source, **variables)
+    run("meson", "setup", "system", *options, cwd=source, **variables)
+    run("meson", "install", "-C", "system", "--destdir", "../root", cwd=source, **variables)
     shutil.move(source / "root/usr", prefix)
 
 

@@ -4,16 +4,16 @@ import json
 import re
 import shlex
 import sys
-from pathlib import Path
 
 import pytest
-from conftest import ROOT, succeed
-from xla_plugins import xla_cpu_pjrt
+from support.commands import run
+from support.places import ON_REAL_PLUGIN, ROOT
 
 pytestmark = pytest.mark.timeout(1200)
 
-PLUGIN = Path(xla_cpu_pjrt.__file__).with_name("xla_cpu_pjrt.so")
 PIP_WAYS = ["checkout", "git", "wheel"]
+# Of what the manylinux policy lets a wheel expect.
+EVERYWHERE = {"libc", "libm", "libmvec", "libresolv", "libgcc_s", "libstdc++", "libatomic", "libz"}
 
 MARKED_TEST = """
 import jax, jax.numpy as jnp, numpy as np, pytest
@@ -26,37 +26,43 @@ def test_solve():
 """
 
 
+def output_of(*command, **options):
+    return run(*command, **options).stdout
+
+
 @pytest.mark.parametrize("way", [*PIP_WAYS, "meson"])
 def test_the_pytest_plugin_records_and_serves(prefixes, way, tmp_path):
     (tmp_path / "test_it.py").write_text(MARKED_TEST)
     # With another Python than the one that it was installed for.
-    run = [prefixes[way] / "bin/tpurr", "run", "--interpret-pallas", "--", sys.executable]
-    assert "1 recorded" in succeed(*run, "-m", "pytest", cwd=tmp_path)
-    python = [prefixes[way] / "bin/python"] if way in PIP_WAYS else run
-    assert "1 from traces" in succeed(*python, "-m", "pytest", "--tpurr-record=none", cwd=tmp_path)
+    under = [prefixes[way] / "bin/tpurr", "run", "--interpret-pallas", "--", sys.executable]
+    assert "1 recorded" in output_of(*under, "-m", "pytest", cwd=tmp_path)
+    python = [prefixes[way] / "bin/python"] if way in PIP_WAYS else under
+    assert "1 from traces" in output_of(
+        *python, "-m", "pytest", "--tpurr-record=none", cwd=tmp_path
+    )
 
 
 @pytest.mark.parametrize("way", [*PIP_WAYS, "meson"])
 def test_the_tap_records_a_real_plugin(prefixes, way, tmp_path):
     tpurr = prefixes[way] / "bin/tpurr"
     program = [sys.executable, "-c", "import jax; print(jax.jit(lambda x: x * 3)(14))"]
-    variables = {"PJRT_NAMES_AND_LIBRARY_PATHS": f"xcpu:{PLUGIN}", "JAX_PLATFORMS": "xcpu"}
-    assert succeed(tpurr, "record", "-o", "t", "--", *program, cwd=tmp_path, **variables) == "42\n"
-    info = json.loads(succeed(tpurr, "info", "--json", "t", cwd=tmp_path))
+    printed = output_of(tpurr, "record", "-o", "t", "--", *program, cwd=tmp_path, **ON_REAL_PLUGIN)
+    assert printed == "42\n"
+    info = json.loads(output_of(tpurr, "info", "--json", "t", cwd=tmp_path))
     assert info["complete"] and info["ops"]["launch"] == 1
 
 
 def test_the_command_of_a_wheel_leaves_signals_alone(prefixes):
     command = ["grep", "SigIgn", "/proc/self/status"]
-    assert succeed(prefixes["wheel"] / "bin/tpurr", "run", "--", *command) == succeed(*command)
+    assert output_of(prefixes["wheel"] / "bin/tpurr", "run", "--", *command) == output_of(*command)
 
 
 def test_the_wheel_needs_only_what_any_linux_has(prefixes):
     (package,) = prefixes["wheel"].glob("lib/python*/site-packages/tpurr")
     for name in "bin/tpurr", "lib/libtpurr.so", "lib/tpurr/libtpurr_tap.so":
-        found = re.findall(r"(\S+?)\.so\S* => (.*)", succeed("ldd", package / name))
+        found = re.findall(r"(\S+?)\.so\S* => (.*)", output_of("ldd", package / name))
         outside = {library for library, path in found if str(prefixes["wheel"]) not in path}
-        assert outside <= {"libc", "libm", "libmvec", "libgcc_s", "libstdc++", "libz", "libatomic"}
+        assert outside <= EVERYWHERE
         assert len(found) > len(outside)
 
 
@@ -65,12 +71,12 @@ def test_a_c_program_builds_with_pkg_config(prefixes, tmp_path):
     (description,) = prefix.rglob("tpurr.pc")
     moved = "--define-variable=prefix=" + str(prefix).replace(" ", "\\ ")
     # Alone in its search path, it cannot lean on the packages that built it.
-    flags = succeed(
+    flags = output_of(
         "pkg-config", moved, "--cflags", "--libs", "tpurr", PKG_CONFIG_LIBDIR=description.parent
     )
-    succeed("cc", ROOT / "examples/axpy.c", *shlex.split(flags), "-o", tmp_path / "axpy")
+    output_of("cc", ROOT / "examples/axpy.c", *shlex.split(flags), "-o", tmp_path / "axpy")
     command = [tmp_path / "axpy", "sim://", ROOT / "examples/axpy.mlirbc"]
-    assert "sum" in succeed(*command, LD_LIBRARY_PATH=description.parents[1])
+    assert "sum" in output_of(*command, LD_LIBRARY_PATH=description.parents[1])
     assert (prefix / "include/tpurr_kernel.h").exists()
 
 
@@ -80,4 +86,4 @@ def test_the_manual_and_completions_are_where_their_readers_look(prefixes):
     assert (share / "zsh/site-functions/_tpurr").read_text().startswith("#compdef tpurr")
     assert "complete -c tpurr" in (share / "fish/vendor_completions.d/tpurr.fish").read_text()
     script = share / "bash-completion/completions/tpurr"
-    assert "tpurr" in succeed("bash", "-c", 'source "$0" && complete -p tpurr', script)
+    assert "tpurr" in output_of("bash", "-c", 'source "$0" && complete -p tpurr', script)

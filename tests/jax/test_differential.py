@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from random_programs import SMALL, generate
+from program_writer import SMALL
+from random_programs import generate
 
 SEEDS = range(*map(int, os.environ.get("TPURR_SEEDS", "16").split(":")))
 

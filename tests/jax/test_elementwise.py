@@ -42,8 +42,8 @@ FUNCTIONS = {
 
 
 @pytest.fixture(autouse=True)
-def wide_types_and_quiet_numpy():
-    with jax.enable_x64(), np.errstate(all="ignore"):
+def quiet_numpy(wide_types):
+    with np.errstate(all="ignore"):
         yield
 
 

@@ -7,12 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from reference import check, on_both
 
-
-@pytest.fixture(autouse=True)
-def wide_types():
-    with jax.enable_x64():
-        yield
+pytestmark = pytest.mark.usefixtures("wide_types")
 
 
 def numbers(shape, dtype="float32", least=-9, most=9):
@@ -23,21 +20,6 @@ def numbers(shape, dtype="float32", least=-9, most=9):
 def awkward_floats(shape, dtype="float32"):
     specials = np.array([0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1.5, -1.5, 2, -3])
     return np.random.default_rng(0).choice(specials, shape).astype(jnp.dtype(dtype))
-
-
-def on_both(function, *arguments):
-    """Pairs each of the simulator's results with the CPU's."""
-    results = [
-        jax.tree.leaves(jax.jit(function)(*jax.device_put(arguments, jax.devices(platform)[0])))
-        for platform in ("tpu", "cpu")
-    ]
-    return [(np.asarray(actual), np.asarray(expected)) for actual, expected in zip(*results)]
-
-
-def check(function, *arguments):
-    for actual, expected in on_both(function, *arguments):
-        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-        np.testing.assert_array_equal(actual, expected)
 
 
 @pytest.mark.parametrize("narrow", ["uint4", "int8", "uint16"])

@@ -4,7 +4,9 @@ import jax
 import numpy as np
 import pytest
 from jax import lax
-from test_indexing import check, wide_types  # noqa: F401
+from reference import check
+
+pytestmark = pytest.mark.usefixtures("wide_types")
 
 SHAPES = [(), (1,), (7,), (2000,), (3, 4, 5), (3, 7, 5), (5, 1, 5), (0, 3)]
 

@@ -11,11 +11,7 @@ from jax import lax
 SHAPES = [(3, 5, 7), (2, 700, 33), (9, 4, 2500)]
 AXES = [axes for count in range(4) for axes in itertools.combinations(range(3), count)]
 
-
-@pytest.fixture(autouse=True)
-def wide_types():
-    with jax.enable_x64():
-        yield
+pytestmark = pytest.mark.usefixtures("wide_types")
 
 
 def assert_like_numpy(names, x, all_axes):

@@ -1,20 +1,12 @@
 """Our declarations of the PJRT C API against the header that XLA's plugin ships."""
 
 import re
-import subprocess
-from pathlib import Path
 
-from xla_plugins import xla_cpu_pjrt
+from support.commands import run
+from support.places import REAL_PLUGIN, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-THEIRS = Path(xla_cpu_pjrt.__file__).with_name("include") / "pjrt_c_api.h"
+THEIRS = REAL_PLUGIN.with_name("include") / "pjrt_c_api.h"
 OURS = ROOT / "driver/pjrt/abi/api.h"
-
-
-def output_of(*command):
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
 
 
 def field_names(body):
@@ -26,7 +18,7 @@ def field_names(body):
 
 def facts_of(header):
     """C expressions for the offset and size of each field, and the value of each enumerator."""
-    text = output_of("cc", "-E", "-P", "-x", "c", header)
+    text = run("cc", "-E", "-P", "-x", "c", header).stdout
     body = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
     for tag, fields, alias in re.findall(rf"struct\s*(\w*)\s*{body}\s*(\w*)\s*;", text):
         struct = alias or tag
@@ -41,8 +33,8 @@ def evaluate(header, facts, folder):
     lines = "".join(f'printf("%lld\\n", (long long){fact});\n' for fact in facts)
     source = folder / "facts.c"
     source.write_text(f'#include <stdio.h>\n#include "{header}"\nint main(void) {{\n{lines}}}\n')
-    output_of("cc", "-w", "-I", ROOT, source, "-o", folder / "facts")
-    return dict(zip(facts, output_of(folder / "facts").split()))
+    run("cc", "-w", "-I", ROOT, source, "-o", folder / "facts")
+    return dict(zip(facts, run(folder / "facts").stdout.split()))
 
 
 def test_every_field_and_enumerator_is_where_the_packaged_header_has_it(tmp_path):

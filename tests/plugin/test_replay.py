@@ -1,39 +1,26 @@
 """Replays of a sharded job that was recorded on XLA's CPU plugin."""
 
 import json
-import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from xla_plugins import xla_cpu_pjrt
+from support.commands import run
+from support.places import ON_REAL_PLUGIN, REAL_PLUGIN, TPURR
 
-sys.path.append(str(Path(__file__).parents[1] / "legacy"))
-from processes import PATIENCE, TPURR, tpurr  # noqa: E402
-
-PLUGIN = Path(xla_cpu_pjrt.__file__).with_name("xla_cpu_pjrt.so")
-REAL = f"pjrt://{PLUGIN}"
+REAL = f"pjrt://{REAL_PLUGIN}"
 SIMULATED = "sim://v5e-4?numerics=exact"
 
 
 def record(trace, *flags, **variables):
-    environment = dict(
-        os.environ,
-        PJRT_NAMES_AND_LIBRARY_PATHS=f"xcpu:{PLUGIN}",
-        JAX_PLATFORMS="xcpu,cpu",
-        **variables,
-    )
-    program = Path(__file__).with_name("sharded_training.py")
-    command = [TPURR, "record", "-o", trace, *flags, "--", sys.executable, program]
-    subprocess.run(command, env=environment, check=True, timeout=PATIENCE)
+    program = "--", sys.executable, Path(__file__).with_name("sharded_training.py")
+    run(TPURR, "record", "-o", trace, *flags, *program, **ON_REAL_PLUGIN, **variables)
     return trace
 
 
 def verify(trace, uri, *flags):
-    result = tpurr("replay", trace, "--on", uri, "--verify", "--json", *flags)
-    assert result.returncode == 0, result.stdout + result.stderr
+    result = run(TPURR, "replay", trace, "--on", uri, "--verify", "--json", *flags)
     return json.loads(result.stdout)["runs"]
 
 
@@ -56,35 +43,32 @@ def test_it_repeats_bit_for_bit_with_one_compile(full):
 
 
 def test_it_verifies_on_the_simulator_which_shards_otherwise(full):
-    (run,) = verify(full, SIMULATED)
-    assert run["converted"] > 0
-    assert run["compared"] > 6 and run["compared_as_bytes"] == 0
+    (replay,) = verify(full, SIMULATED)
+    assert replay["converted"] > 0
+    assert replay["compared"] > 6 and replay["compared_as_bytes"] == 0
 
 
 @pytest.mark.parametrize("uri", [REAL, SIMULATED])
 def test_checkpoints_verify_it_without_its_data(hashes, uri):
-    (run,) = verify(hashes, uri)
-    assert run["checkpoints"] == 2
-    assert run["made_up"] > 0 and run["unchecked_made_up"] > 0
+    (replay,) = verify(hashes, uri)
+    assert replay["checkpoints"] == 2
+    assert replay["made_up"] > 0 and replay["unchecked_made_up"] > 0
 
 
-def test_a_transformer_on_eight_devices_verifies_on_the_simulator(tmp_path):
+def test_a_transformer_on_eight_devices_verifies_on_the_simulator(tpurr, tmp_path):
     trace = tmp_path / "transformer.trace"
     program = Path(__file__).with_name("transformer_training.py")
-    command = [TPURR, "record", "-o", trace, "--", sys.executable, program, PLUGIN]
-    subprocess.run(
-        command, env=dict(os.environ, JAX_PLATFORMS="xcpu"), check=True, timeout=PATIENCE
-    )
-    (run,) = verify(trace, "sim://v5e-8?numerics=exact")
-    assert run["compared"] > 100 and run["compared_as_bytes"] == 0
+    tpurr("record", "-o", trace, "--", sys.executable, program, REAL_PLUGIN, JAX_PLATFORMS="xcpu")
+    (replay,) = verify(trace, "sim://v5e-8?numerics=exact")
+    assert replay["compared"] > 100 and replay["compared_as_bytes"] == 0
 
 
-def test_a_dump_folder_in_the_recorded_flags_is_not_written_to(tmp_path):
+def test_a_dump_folder_in_the_recorded_flags_is_not_written_to(tpurr, tmp_path):
     dump = tmp_path / "dump"
     kept = "--xla_cpu_enable_fast_math=false"
     trace = record(tmp_path / "run.trace", XLA_FLAGS=f"--xla_dump_to={dump} {kept}")
     shutil.rmtree(dump)
-    report = json.loads(tpurr("replay", trace, "--on", REAL, "--json").stdout)
+    report = tpurr.json("replay", trace, "--on", REAL)
     assert report["findings"] == 0 and not dump.exists()
     assert report["environment"]["XLA_FLAGS"] == kept
     assert {f"--xla_dump_to={dump}", f"xla_dump_to={dump}"} <= set(report["dropped_flags"])

@@ -3,54 +3,27 @@
 import os
 import re
 import resource
-import sqlite3
 import stat
-import subprocess
 import sys
 import textwrap
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-from xla_plugins import xla_cpu_pjrt
+from support.commands import run
+from support.places import ON_REAL_PLUGIN, OWN_PLUGIN, REAL_PLUGIN, TPURR
+from support.tables import column, count, meta
 
-ROOT = Path(__file__).resolve().parents[2]
-TPURR = Path(os.environ.get("TPURR", ROOT / "build/tpurr")).resolve()
-PLUGIN = Path(xla_cpu_pjrt.__file__).with_name("xla_cpu_pjrt.so")
 TRAINING = (sys.executable, Path(__file__).with_name("training.py"))
-ON_PLUGIN = {"PJRT_NAMES_AND_LIBRARY_PATHS": f"xcpu:{PLUGIN}", "JAX_PLATFORMS": "xcpu,cpu"}
-PJRT = f"pjrt://{PLUGIN}"
+PJRT = f"pjrt://{REAL_PLUGIN}"
 SIM = "sim://?numerics=exact"
 
 
-def run(*command, status=0, variables=ON_PLUGIN, **options):
-    environment = {**os.environ, **variables}
-    result = subprocess.run(
-        command, env=environment, capture_output=True, text=True, timeout=200, **options
-    )
-    assert result.returncode == status, result.stdout + result.stderr
-    return result
-
-
-def record(trace, *command, flags=(), **options):
-    return run(TPURR, "record", "-o", trace, *flags, "--", *command, **options)
+def record(trace, *command, flags=(), variables=ON_REAL_PLUGIN, **options):
+    return run(TPURR, "record", "-o", trace, *flags, "--", *command, **variables, **options)
 
 
 def python(source):
     return sys.executable, "-c", textwrap.dedent(source)
-
-
-def column(trace, query):
-    with closing(sqlite3.connect(trace)) as database:
-        return [row[0] for row in database.execute(query)]
-
-
-def meta(trace, key):
-    return column(trace, f"SELECT value FROM meta WHERE key = '{key}'")[0]
-
-
-def count(trace, kind):
-    return column(trace, f"SELECT count(*) FROM entries WHERE kind = '{kind}'")[0]
 
 
 def assert_verifies(trace, uri, *flags):
@@ -65,7 +38,7 @@ def assert_verifies(trace, uri, *flags):
 def cached(tmp_path_factory):
     """Variables that turn the persistent compilation cache on."""
     return {
-        **ON_PLUGIN,
+        **ON_REAL_PLUGIN,
         "JAX_COMPILATION_CACHE_DIR": str(tmp_path_factory.mktemp("cache")),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     }
@@ -74,7 +47,7 @@ def cached(tmp_path_factory):
 @pytest.fixture(scope="module")
 def untapped(cached):
     """What the training prints without the tap. It fills the cache."""
-    return run(*TRAINING, "plain", "sharded", variables=cached).stdout
+    return run(*TRAINING, "plain", "sharded", **cached).stdout
 
 
 @pytest.fixture
@@ -85,13 +58,13 @@ def trace(tmp_path):
 def test_training_is_unchanged_and_replays(trace, untapped):
     assert record(trace, *TRAINING, "plain", "sharded", flags=["--job", "mine"]).stdout == untapped
     assert stat.S_IMODE(trace.stat().st_mode) == 0o600
-    assert [meta(trace, key) for key in ("plugin", "plugin_api", "job", "complete")] == [
-        str(PLUGIN),
+    assert [meta(trace)[key] for key in ("plugin", "plugin_api", "job", "complete")] == [
+        str(REAL_PLUGIN),
         "0.81",
         "mine",
         1,
     ]
-    assert "training.py plain sharded" in meta(trace, "command")
+    assert "training.py plain sharded" in meta(trace)["command"]
     assert count(trace, "launch") == 41
     assert_verifies(trace, PJRT, "--bit-for-bit")
     assert_verifies(trace, SIM)
@@ -140,7 +113,7 @@ def test_the_flight_recorder_catches_one_slow_step_in_ten_thousand(trace):
 
 def test_a_full_disk_stops_the_recording_and_not_the_job(trace):
     script = python("""
-        import jax, numpy as np, time
+        import jax, numpy as np
         random = np.random.default_rng(0)
         for _ in range(8):
             jax.device_put(random.random(1 << 18, np.float32)).block_until_ready()
@@ -151,7 +124,8 @@ def test_a_full_disk_stops_the_recording_and_not_the_job(trace):
         trace, *script, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
     )
     assert result.stdout == "done\n" and "run.trace is incomplete" in result.stderr
-    assert meta(trace, "complete") == 0 and meta(trace, "end_reason") in result.stderr
+    reason = meta(trace)["end_reason"]
+    assert meta(trace)["complete"] == 0 and "too large" in reason and reason in result.stderr
 
 
 def test_an_unwritable_path_does_not_stop_the_job(tmp_path):
@@ -174,7 +148,7 @@ def test_a_package_and_a_tpu_library_each_get_a_trace(trace):
     package.write_text(
         "def initialize():\n"
         "    from jax._src.xla_bridge import register_plugin\n"
-        f"    register_plugin('packaged', library_path={str(PLUGIN)!r})\n"
+        f"    register_plugin('packaged', library_path={str(REAL_PLUGIN)!r})\n"
     )
     script = python("""
         import os, jax, numpy as np
@@ -185,14 +159,13 @@ def test_a_package_and_a_tpu_library_each_get_a_trace(trace):
     """)
     variables = {
         "JAX_PLATFORMS": "tpu,packaged,cpu",
-        "TPU_LIBRARY_PATH": str(TPURR.with_name("api") / "libtpurr.so"),
-        "TPU_SKIP_MDS_QUERY": "1",
+        "TPU_LIBRARY_PATH": OWN_PLUGIN,
         "SECRET": "not for traces",
     }
     assert record(trace, *script, variables=variables, cwd=trace.parent).stdout == "26.0 7.0\n"
     second = trace.with_name("run.child-1.trace")
-    assert meta(second, "plugin") == str(PLUGIN) and meta(second, "job") == meta(trace, "job")
-    assert "--set-late" in meta(trace, "env.LIBTPU_INIT_ARGS")
+    assert meta(second)["plugin"] == str(REAL_PLUGIN) and meta(second)["job"] == meta(trace)["job"]
+    assert "--set-late" in meta(trace)["env.LIBTPU_INIT_ARGS"]
     assert b"not for traces" not in trace.read_bytes()
     assert count(trace, "host_exchange") == 6
     assert_verifies(trace, "sim://")

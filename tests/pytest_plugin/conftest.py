@@ -1,17 +1,17 @@
 """Runs pytest on a copy of sample/, with the package and the command of $TPURR's build."""
 
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import textwrap
 from pathlib import Path
+from subprocess import STDOUT
 
 import pytest
+from support.commands import run
+from support.places import TPURR
 
 HERE = Path(__file__).resolve().parent
-TPURR = Path(os.path.abspath(os.environ.get("TPURR", HERE.parents[1] / "build/tpurr")))
 
 UNNEEDED = ["-pno:cacheprovider", "-pno:hypothesispytest"]
 
@@ -54,17 +54,15 @@ class Suite:
 
     def _run(self, command, status, variables):
         with tempfile.TemporaryDirectory() as results:
-            result = subprocess.run(
-                command,
+            result = run(
+                *command,
+                status=status,
                 cwd=self.folder,
-                env={**os.environ, "RESULTS": results, **variables},
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                timeout=200,
+                stderr=STDOUT,
+                RESULTS=results,
+                **variables,
             )
             result.notes = {path.name: path.read_bytes() for path in Path(results).iterdir()}
-        assert result.returncode == status, result.stdout
         return result
 
 

@@ -1,11 +1,8 @@
 """A suite that was recorded on XLA's CPU plugin, served without it."""
 
-from pathlib import Path
-
 import pytest
-from xla_plugins import xla_cpu_pjrt
+from support.places import REAL_PLUGIN
 
-PLUGIN = Path(xla_cpu_pjrt.__file__).with_name("xla_cpu_pjrt.so")
 ABSENT = {"NO_REAL_PLUGIN": "1"}
 # Two tests only read their fixtures, and need no trace.
 SUMMARY = "tpurr: 11 of 13 tests reached the device ({}), 1 did not use it, 1 skipped"
@@ -14,7 +11,7 @@ SUMMARY = "tpurr: 11 of 13 tests reached the device ({}), 1 did not use it, 1 sk
 @pytest.fixture(scope="module")
 def recorded(new_suite, tmp_path_factory):
     link = tmp_path_factory.mktemp("plugin") / "plugin.so"
-    link.symlink_to(PLUGIN)
+    link.symlink_to(REAL_PLUGIN)
     suite = new_suite()
     suite.option = f"--tpurr=pjrt://{link}?option.cpu_device_count=2"
     suite.run = suite.pytest(suite.option)
@@ -37,7 +34,7 @@ def test_each_test_that_uses_the_device_is_recorded(recorded):
 def test_a_test_s_trace_replays_alone_on_the_real_plugin(recorded):
     trace = "tpurr-traces/test_devices/test_sharded.trace"
     recorded.tpurr("check", trace)
-    uri = f"pjrt://{PLUGIN}?option.cpu_device_count=2"
+    uri = f"pjrt://{REAL_PLUGIN}?option.cpu_device_count=2"
     recorded.tpurr("replay", trace, "--verify", "--on", uri)
 
 

@@ -8,6 +8,8 @@ from decimal import Decimal
 
 import pytest
 from job import NAME_IN_JSON, STEPS
+from support.places import TRACES
+from support.tables import edit, edit_meta
 
 # What each phase needs beside ph, name, pid and tid.
 MEMBERS = {
@@ -65,8 +67,8 @@ def export(tpurr, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["flax-mlp", "legacy-pmap"])
-def test_each_run_and_transfer_ends_where_the_trace_says(export, shipped, name):
-    path = shipped / f"{name}.trace"
+def test_each_run_and_transfer_ends_where_the_trace_says(export, name):
+    path = TRACES / f"{name}.trace"
     timeline = export(path)
     rows = sqlite3.connect(f"file:{path}?immutable=1", uri=True).execute(
         "SELECT id, kind, done_ns FROM entries WHERE kind GLOB 'transfer*'"
@@ -97,13 +99,11 @@ def test_a_run_on_every_core_has_a_slice_and_arrows_on_each(export, job):
         assert (f"core {core} compute", f"core {core} download") in tracks
 
 
-def test_a_folder_has_a_process_for_each_trace_on_one_clock(export, folder, job, tmp_path):
+def test_a_folder_has_a_process_for_each_trace_on_one_clock(tpurr, export, job, tmp_path):
     (tmp_path / "traces").mkdir()
     for name, shift in ("a", 7_000_000), ("b", 0):
-        with sqlite3.connect(shutil.copy(folder / job, tmp_path / "traces" / name)) as trace:
-            trace.execute("DELETE FROM meta_checksums")
-            trace.execute("UPDATE meta SET value = value + ? WHERE key = 'start_wall_ns'", [shift])
-        trace.close()
+        trace = shutil.copy(tpurr.folder / job, tmp_path / "traces" / name)
+        edit_meta(trace, "start_wall_ns", f"value + {shift}")
     timeline = export(tmp_path / "traces")
     starts = {
         name: min(each["ts"] for each in timeline.slices if each["pid"] == pid)
@@ -112,17 +112,16 @@ def test_a_folder_has_a_process_for_each_trace_on_one_clock(export, folder, job,
     assert starts["a"] - starts["b"] == 7000
 
 
-def test_no_file_is_harmed(tpurr, folder, job, tmp_path):
+def test_no_file_is_harmed(tpurr, job, tmp_path):
     output = tmp_path / "out.json"
     output.write_text("mine")
-    assert "--force" in tpurr("export", job, "-o", output, status=2)
-    assert "absent" in tpurr("export", "absent", "-o", output, "--force", status=2)
+    assert "--force" in tpurr("export", job, "-o", output, status=2).stderr
+    assert "absent" in tpurr("export", "absent", "-o", output, "--force", status=2).stderr
     assert output.read_text() == "mine"
-    assert "it is a trace" in tpurr("export", job, "-o", job, "--force", status=2)
-    assert "-o FILE" in tpurr("export", job, status=2)
-    assert "No space" in tpurr("export", job, "-o", "/dev/full", status=2)
-    with sqlite3.connect(shutil.copy(folder / job, tmp_path / "damaged")) as trace:
-        trace.execute("UPDATE entries SET bytes = 1 WHERE kind = 'transfer_from'")
-    trace.close()
-    tpurr("export", tmp_path / "damaged", "-o", output, "--force", status=1)
+    assert "it is a trace" in tpurr("export", job, "-o", job, "--force", status=2).stderr
+    assert "-o FILE" in tpurr("export", job, status=2).stderr
+    assert "No space" in tpurr("export", job, "-o", "/dev/full", status=2).stderr
+    damaged = shutil.copy(tpurr.folder / job, tmp_path / "damaged")
+    edit(damaged, "UPDATE entries SET bytes = 1 WHERE kind = 'transfer_from'")
+    tpurr("export", damaged, "-o", output, "--force", status=1)
     assert not output.exists()

@@ -1,6 +1,5 @@
 """What tpurr info says of a job whose story is known."""
 
-import json
 import sys
 
 import pytest
@@ -9,7 +8,7 @@ from job import NAME_AS_SHOWN, NAME_IN_JSON, PAUSE_SECONDS, STEPS
 
 @pytest.fixture(scope="module")
 def info(tpurr, job):
-    return json.loads(tpurr("info", job, "--json"))
+    return tpurr.info(job)
 
 
 def test_time_is_split_by_program_and_direction(info):
@@ -33,7 +32,7 @@ def test_a_sleep_is_idle_time_on_the_host(info):
 
 
 def test_the_text_has_the_same_story(tpurr, job):
-    text = tpurr("info", job)
+    text = tpurr("info", job).stdout
     for words in NAME_AS_SHOWN, "f32[17,8]", "sat idle", "sim://v5e-4", sys.executable:
         assert words in text
     assert "\x1b" not in text

@@ -3,10 +3,10 @@
 import html
 import json
 import re
-import subprocess
 
 import pytest
 from job import NAME_AS_SHOWN, NAME_IN_JSON
+from support.commands import run
 
 CHROMIUM = [
     "chromium",
@@ -58,20 +58,17 @@ onload = () => document.querySelector("pre").append(JSON.stringify(Array.from(fr
 def found(tpurr, job):
     tpurr("replay", job, "--on", "sim://v5e-4", "-o", "fast")
     tpurr("replay", job, "--on", "sim://v5e-4?slowdown=100", "-o", "slow")
-    return json.loads(tpurr("compare", "fast", "slow", "--json", "--html", "page.html", status=1))
+    return tpurr.json("compare", "fast", "slow", "--html", "page.html", status=1)
 
 
 @pytest.fixture(scope="module")
-def views(folder, found):
+def views(tpurr, found):
     """The page on a wide light screen, and on a narrow dark one."""
-    (folder / "inspector.html").write_text(INSPECTOR)
-    words = [
-        f"--user-data-dir={folder}/profile",
-        "--dump-dom",
-        (folder / "inspector.html").as_uri(),
-    ]
-    dom = subprocess.run([*CHROMIUM, *words], capture_output=True, check=True, timeout=120).stdout
-    return json.loads(html.unescape(re.search("<pre>(.*)</pre>", dom.decode())[1]))
+    inspector = tpurr.folder / "inspector.html"
+    inspector.write_text(INSPECTOR)
+    profile = f"--user-data-dir={tpurr.folder}/profile"
+    dom = run(*CHROMIUM, profile, "--dump-dom", inspector.as_uri()).stdout
+    return json.loads(html.unescape(re.search("<pre>(.*)</pre>", dom)[1]))
 
 
 def test_the_page_has_the_verdict_and_the_warnings(views, found):
@@ -124,6 +121,6 @@ def test_the_page_suits_light_dark_and_narrow_screens(views):
 
 
 def test_bad_flags_are_refused(tpurr, job):
-    assert "choose one" in tpurr("compare", job, job, "--json", "--markdown", status=2)
-    assert "it is a trace" in tpurr("compare", job, job, "--html", job, status=2)
-    assert "absent/page" in tpurr("compare", job, job, "--html", "absent/page", status=2)
+    assert "choose one" in tpurr("compare", job, job, "--json", "--markdown", status=2).stderr
+    assert "it is a trace" in tpurr("compare", job, job, "--html", job, status=2).stderr
+    assert "absent/page" in tpurr("compare", job, job, "--html", "absent/page", status=2).stderr

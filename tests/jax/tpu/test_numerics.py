@@ -1,4 +1,4 @@
-"""The default arithmetic, against a NumPy model of what docs/numerics.md says."""
+"""The default arithmetic, against a NumPy model of what docs/reference/numerics.md says."""
 
 import jax
 import jax.numpy as jnp
