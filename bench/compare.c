@@ -13,7 +13,7 @@ static bool measure(const char *tpurr, const char *by, double peer_seconds) {
   bool quick = figure_report((Figure){"compare two traces", usage.seconds, "s", AT_MOST, 2,
                                       "reading one's rows", peer_seconds});
   bool small =
-      figure_report((Figure){"its peak resident size", usage.peak_megabytes, "MB", AT_MOST, 200});
+      figure_report((Figure){"its peak resident size", usage.peak_bytes / 1e6, "MB", AT_MOST, 200});
   return quick && small;
 }
 

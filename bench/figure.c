@@ -64,23 +64,37 @@ const char *scratch_path(void) {
   return scratch;
 }
 
+// `child` is negative if it could not be started.
+static Usage await_child(pid_t child, int64_t start, const char *name) {
+  int status = -1;
+  struct rusage usage = {0};
+  if (child > 0) wait4(child, &status, 0, &usage);
+  if (status != 0) require(status_new(STATUS_INTERNAL, "%s did not pass", name));
+  return (Usage){(double)(clock_now() - start) / SECOND,
+                 (double)usage.ru_utime.tv_sec + (double)usage.ru_utime.tv_usec / 1e6,
+                 (double)usage.ru_maxrss * 1024};
+}
+
 Usage usage_of(const char *const *words, const char *output) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output, O_WRONLY | O_CREAT | O_TRUNC,
                                    0600);
   int64_t start = clock_now();
-  pid_t child = 0;
-  int status = -1;
-  struct rusage usage = {0};
-  if (posix_spawn(&child, words[0], &actions, NULL, (char **)words, environ) == 0) {
-    wait4(child, &status, 0, &usage);
-  }
-  double seconds = (double)(clock_now() - start) / SECOND;
+  pid_t child = -1;
+  if (posix_spawn(&child, words[0], &actions, NULL, (char **)words, environ) != 0) child = -1;
   posix_spawn_file_actions_destroy(&actions);
-  if (status != 0) require(status_new(STATUS_INTERNAL, "%s %s did not pass", words[0], words[1]));
-  return (Usage){seconds, (double)usage.ru_utime.tv_sec + (double)usage.ru_utime.tv_usec / 1e6,
-                 (double)usage.ru_maxrss * 1024 / 1e6};
+  return await_child(child, start, words[0]);
+}
+
+Usage usage_of_call(void (*function)(const void *argument), const void *argument) {
+  int64_t start = clock_now();
+  pid_t child = fork();
+  if (child == 0) {
+    function(argument);
+    _exit(0);
+  }
+  return await_child(child, start, "a child process");
 }
 
 void require(Status *status) {

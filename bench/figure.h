@@ -35,11 +35,14 @@ const char *scratch_path(void);
 typedef struct Usage {
   double seconds;
   double user_seconds;
-  double peak_megabytes;
+  double peak_bytes;
 } Usage;
 
 // Runs a program with its output in the file `output`, and exits unless it succeeds.
 Usage usage_of(const char *const *words, const char *output);
+
+// Likewise calls a function in a child process, which then does nothing else.
+Usage usage_of_call(void (*function)(const void *argument), const void *argument);
 
 // Exits if `status` is a failure.
 void require(Status *status);

@@ -4,9 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "bench/figure.h"
 #include "bench/workload.h"
@@ -53,24 +50,26 @@ static void replay(int64_t entries) {
   figure_report((Figure){name, (double)result.times.total / (double)result.entries, "ns/entry"});
 }
 
-// The peak resident size, in MiB, of a process that does nothing else.
-static double peak_memory(void (*work)(int64_t entries), int64_t entries) {
-  pid_t child = fork();
-  if (child == 0) {
-    work(entries);
-    _exit(0);
-  }
-  int status = 0;
-  struct rusage usage;
-  if (child < 0 || wait4(child, &status, 0, &usage) != child || status != 0) exit(2);
-  return (double)usage.ru_maxrss / 1024;
+typedef struct Stage {
+  const char *name;
+  void (*work)(int64_t entries);
+  int64_t entries;
+} Stage;
+
+static void run_stage(const void *argument) {
+  const Stage *stage = argument;
+  stage->work(stage->entries);
+}
+
+// In MiB.
+static double peak_memory(Stage stage, int64_t entries) {
+  stage.entries = entries;
+  return usage_of_call(run_stage, &stage).peak_bytes / (1 << 20);
 }
 
 int main(int count, char **arguments) {
-  static const struct {
-    const char *name;
-    void (*work)(int64_t entries);
-  } stages[] = {{"a window after", record_window}, {"recording", record}, {"replaying", replay}};
+  static const Stage stages[] = {
+      {"a window after", record_window}, {"recording", record}, {"replaying", replay}};
   int64_t entries = count > 1 ? strtoll(arguments[1], NULL, 10) : DEFAULT_ENTRIES;
   if (entries < LEAST_ENTRIES) {
     require(status_new(STATUS_INVALID_ARGUMENT, "ask for at least %d entries", LEAST_ENTRIES));
@@ -78,13 +77,13 @@ int main(int count, char **arguments) {
   scratch_path();  // Named here, so that the children share it.
   double shorter[COUNT_OF(stages)];
   for (size_t i = 0; i < COUNT_OF(stages); i++) {
-    shorter[i] = peak_memory(stages[i].work, entries / 10);
+    shorter[i] = peak_memory(stages[i], entries / 10);
   }
   bool met = true;
   for (size_t i = 0; i < COUNT_OF(stages); i++) {
     char name[NAME_SIZE];
     snprintf(name, sizeof name, "peak memory, %s %" PRId64 " entries", stages[i].name, entries);
-    met &= figure_report((Figure){name, peak_memory(stages[i].work, entries), "MiB", AT_MOST,
+    met &= figure_report((Figure){name, peak_memory(stages[i], entries), "MiB", AT_MOST,
                                   shorter[i] + ALLOWANCE_MIB, "a tenth as many", shorter[i]});
   }
   return !met;

@@ -10,6 +10,7 @@
 #include "driver/shape.h"
 #include "recorder/reader.h"
 #include "recorder/shim.h"
+#include "tests/support/blank_entry.h"
 
 enum { SMALL_PAYLOAD_SIZE = 16, STAMP_INTERVAL = 64 << 10 };
 
@@ -71,14 +72,7 @@ typedef struct Client {
 } Client;
 
 static RequestEntry *entry(Client *client, EntryKind kind) {
-  if (!client->entries[kind]) {
-    RequestEntry *made = message_new(&client->arena, &stream_request__entry__descriptor);
-    const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field_by_name(
-        made->base.descriptor, entry_table[kind].name);
-    made->request_case = field->id;
-    made->alloc = message_new(&client->arena, field->descriptor);
-    client->entries[kind] = made;
-  }
+  if (!client->entries[kind]) client->entries[kind] = blank_entry(&client->arena, kind);
   return client->entries[kind];
 }
 
@@ -159,19 +153,11 @@ void workload_record(int64_t entries) {
   driver_destroy(shim);
 }
 
-static Status *skip_entry(UNUSED void *context, UNUSED const EntryRow *row) {
-  return NULL;
-}
-
-static Status *skip_call(UNUSED void *context, UNUSED const CallRow *row) {
-  return NULL;
-}
-
 double seconds_to_read(const char *path) {
   int64_t start = clock_now();
   Trace *trace = NULL;
   require(trace_open(path, &trace));
-  require(trace_scan(trace, &(TraceVisitor){skip_entry, skip_call}));
+  require(trace_scan(trace, &(TraceVisitor){0}));
   trace_close(trace);
   return (double)(clock_now() - start) / SECOND;
 }

@@ -6,6 +6,7 @@ criterion = dependency('criterion')
 suites = {}
 subdir('api')
 subdir('base')
+subdir('cli')
 subdir('driver')
 subdir('driver/grpc')
 subdir('driver/pjrt')
@@ -15,6 +16,7 @@ subdir('recorder/faults')
 subdir('recorder/tap')
 subdir('replay')
 subdir('replay/answers')
+subdir('replay/engine')
 subdir('replay/job')
 subdir('replay/report')
 subdir('simulator/device')
@@ -36,8 +38,9 @@ support = static_library(
     'support/session.c',
     'support/toy.c',
     'support/traces.c',
+    'support/written.c',
   ),
-  dependencies: [simulator, criterion],
+  dependencies: [simulator, criterion, jansson],
   kwargs: internal,
 )
 
@@ -54,6 +57,9 @@ plain_library = shared_module(
 )
 
 foreach name, suite : suites
+  labels = [suite.get('labels', [])]
+  # Optimising a test takes longer than running it, unless it has reference loops for kernels.
+  options = labels.contains('kernels') ? [] : ['optimization=0']
   test(
     name,
     executable(
@@ -63,6 +69,7 @@ foreach name, suite : suites
       dependencies: [suite['tests'], criterion, jansson],
       link_args: suite.get('link_args', []),
       build_by_default: false,
+      override_options: options,
     ),
     depends: [tpurr, libtpurr, libtpurr_preload, mock_plugin, plain_library],
     env: {
@@ -73,7 +80,7 @@ foreach name, suite : suites
       'TPURR_PRELOAD': libtpurr_preload.full_path(),
       'TPURR_SOURCE': meson.project_source_root(),
     },
-    suite: suite.get('labels', []),
+    suite: labels,
     timeout: 300,
   )
 endforeach

@@ -4,12 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "api/schemes.h"
-#include "base/clock.h"
 #include "bench/figure.h"
 #include "driver/entry.h"
 #include "recorder/shim.h"
@@ -82,7 +78,8 @@ typedef struct Work {
   int64_t count;
 } Work;
 
-static void run_steps(Work work) {
+static void run_steps(const void *argument) {
+  Work work = *(const Work *)argument;
   Driver *driver = NULL;
   require(driver_open(work.uri, &driver));
   if (work.records) require(shim_create(driver, &(TraceOptions){scratch_path(), true}, &driver));
@@ -109,16 +106,8 @@ typedef struct Cost {
 } Cost;
 
 static Cost measure(Work work) {
-  int64_t start = clock_now();
-  pid_t child = fork();
-  if (child == 0) {
-    run_steps(work);
-    _exit(0);
-  }
-  int status = 0;
-  struct rusage usage;
-  if (child < 0 || wait4(child, &status, 0, &usage) != child || status != 0) exit(2);
-  return (Cost){(double)(clock_now() - start) / MILLISECOND, (double)usage.ru_maxrss / 1024};
+  Usage usage = usage_of_call(run_steps, &work);
+  return (Cost){usage.seconds * 1e3, usage.peak_bytes / (1 << 20)};
 }
 
 int main(int count, char **arguments) {

@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "bench/figure.h"
-#include "bench/job/staged.h"
 #include "bench/workload.h"
 #include "recorder/database.h"
+#include "tests/replay/job/staged.h"
 
 enum { ENTRIES = 100000, STRAGGLER = 1, OPEN_FILES = 64 };
 
@@ -101,7 +101,7 @@ static bool measure(const char *tpurr, double peer_seconds) {
   bool quick = figure_report((Figure){"info on the job", usage.seconds, "s", AT_MOST, 30,
                                       "reading the rows on one thread", peer_seconds});
   bool small =
-      figure_report((Figure){"its peak resident size", usage.peak_megabytes, "MB", AT_MOST, 500});
+      figure_report((Figure){"its peak resident size", usage.peak_bytes / 1e6, "MB", AT_MOST, 500});
   return quick && small;
 }
 

@@ -2,7 +2,7 @@ benchmark(
   'job_info',
   executable(
     'job_info',
-    files('info.c', 'staged.c'),
+    files('info.c', '../../tests/replay/job/staged.c'),
     link_with: bench_support,
     dependencies: [recorder, jansson],
     build_by_default: false,

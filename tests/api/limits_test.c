@@ -1,44 +1,27 @@
 // An endless loop, and a client that queues work behind one without end.
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-#include "api/tpurr.h"
-#include "tests/support/assertions.h"
-
-#define OK(call) ASSERT_OK((Status *)(call))
-#define FAILS(call, code, words) ASSERT_FAILS((Status *)(call), code, words)
-#define NO_WAIT NULL, 0
+#include "tests/api/client.h"
+#include "tests/support/traces.h"
 
 // As docs/limits.md states it.
 enum { MOST_QUEUED = 262144 };
 
-static tpurr_driver *tpu;
 static tpurr_buffer number;
 static tpurr_event *loop;
 
-static void stop(void) {
+static void end_test(void) {
   tpurr_event_free(loop);
-  OK(tpurr_close(tpu));
+  stop();
 }
 
-TestSuite(limits, .timeout = 200, .fini = stop);
+TestSuite(limits, .timeout = 200, .fini = end_test);
 
 static void start_endless_loop(const char *uri) {
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s/tests/simulator/program/modules/endless.hlo",
-           getenv("TPURR_SOURCE"));
-  FILE *file = fopen(path, "rb");
-  cr_assert(file, "cannot open %s", path);
-  static char code[1 << 12];
-  size_t size = fread(code, 1, sizeof code, file);
-  fclose(file);
-
+  Bytes code = file_read(source_path("tests/simulator/program/modules/endless.hlo"));
   tpurr_program program;
   tpurr_loaded_program loaded;
   tpurr_buffer result;
   OK(tpurr_open(uri, &tpu));
-  OK(tpurr_compile(tpu, TPURR_HLO_MODULE, code, size, 1, NO_WAIT, &program, NULL));
+  OK(tpurr_compile(tpu, TPURR_HLO_MODULE, code.data, code.size, 1, NO_WAIT, &program, NULL));
   OK(tpurr_load(tpu, 0, program, NO_WAIT, &loaded, NULL));
   OK(tpurr_allocate(tpu, 0, sizeof(int32_t), NO_WAIT, &number, NULL));
   OK(tpurr_allocate(tpu, 0, sizeof(int32_t), NO_WAIT, &result, NULL));
@@ -48,12 +31,7 @@ static void start_endless_loop(const char *uri) {
 static void assert_still_works(void) {
   int32_t sent = 7;
   int32_t received = 0;
-  tpurr_event *done = NULL;
-  OK(tpurr_allocate(tpu, 0, sizeof sent, NO_WAIT, &number, NULL));
-  OK(tpurr_transfer_to_device(tpu, &sent, sizeof sent, number, NO_WAIT, NULL));
-  OK(tpurr_transfer_from_device(tpu, number, &received, sizeof received, NO_WAIT, &done));
-  OK(tpurr_event_wait(done));
-  tpurr_event_free(done);
+  OK(download(upload(0, &sent, sizeof sent), &received, sizeof received));
   cr_assert_eq(received, sent);
 }
 

@@ -2,7 +2,7 @@ suites += {
   'api': {
     'tests': api,
     'labels': 'threaded',
-    'sources': files('limits_test.c', 'tpurr_test.c'),
+    'sources': files('client.c', 'event_test.c', 'limits_test.c', 'share_test.c', 'tpurr_test.c'),
   },
 }
 subdir('suite')

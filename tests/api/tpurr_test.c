@@ -2,129 +2,17 @@
 #include "api/tpurr.h"
 
 #include <pthread.h>
-#include <semaphore.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "api/schemes.h"
 #include "driver/entry.h"
-#include "driver/grpc/server.h"
 #include "recorder/reader.h"
-#include "tests/support/assertions.h"
-#include "tests/support/builder.h"
-
-#define OK(call) ASSERT_OK((Status *)(call))
-#define FAILS(call, code, words) ASSERT_FAILS((Status *)(call), (StatusCode)(code), words)
-#define NO_WAIT NULL, 0
-
-#define SIMULATOR "sim://v5e-4?hbm=1M"
-
-static Driver *simulator;
-static Server *server;
-static tpurr_driver *tpu;
-
-static void stop(void) {
-  OK(tpurr_close(tpu));
-  server_destroy(server);
-  driver_destroy(simulator);
-}
+#include "tests/api/client.h"
 
 TestSuite(api, .timeout = 200, .fini = stop);
 
-static void start(bool remote) {
-  const char *uri = SIMULATOR;
-  if (remote) {
-    ASSERT_OK(driver_open(SIMULATOR, &simulator));
-    ASSERT_OK(server_create(&(ServerOptions){"127.0.0.1:0"}, &server));
-    ASSERT_OK(server_start(server, simulator));
-    uri = arena_printf(test_arena(), "grpc://%s", server_address(server));
-  }
-  OK(tpurr_open(uri, &tpu));
-}
-
-// A test that runs twice, with `tpu` open.
-#define ON_BOTH(name)              \
-  static void name(void);          \
-  Test(api, name##_in_process) {   \
-    start(false);                  \
-    name();                        \
-  }                                \
-  Test(api, name##_through_grpc) { \
-    start(true);                   \
-    name();                        \
-  }                                \
-  static void name(void)
-
-static tpurr_error *finish(tpurr_event *event) {
-  tpurr_error *error = tpurr_event_wait(event);
-  tpurr_event_free(event);
-  return error;
-}
-
-static tpurr_buffer upload(int core, const void *data, size_t size) {
-  tpurr_buffer buffer;
-  OK(tpurr_allocate(tpu, core, size, NO_WAIT, &buffer, NULL));
-  OK(tpurr_transfer_to_device(tpu, data, size, buffer, NO_WAIT, NULL));
-  return buffer;
-}
-
-static tpurr_error *download(tpurr_buffer buffer, void *data, size_t size) {
-  tpurr_event *event = NULL;
-  tpurr_error *error = tpurr_transfer_from_device(tpu, buffer, data, size, NO_WAIT, &event);
-  return error ? error : finish(event);
-}
-
-static tpurr_program compile_axpy(tpurr_format format, int replicas) {
-  enum { HEADER = 3 };
-  const char *suffix = format == TPURR_STABLEHLO ? "mlirbc" : "hlo";
-  FILE *file =
-      fopen(arena_printf(test_arena(), "%s/examples/axpy.%s", getenv("TPURR_SOURCE"), suffix), "r");
-  cr_assert_not_null(file);
-  uint8_t code[1 << 14];
-  size_t size = fread(code + HEADER, 1, sizeof code - HEADER, file);
-  fclose(file);
-  // An HloProto has the module in its first field.
-  memcpy(code, (uint8_t[HEADER]){0x0A, size | 0x80, size >> 7}, HEADER);
-  size_t skipped = format == TPURR_HLO_PROTO ? 0 : HEADER;
-  tpurr_program program;
-  OK(tpurr_compile(tpu, format, code + skipped, HEADER + size - skipped, replicas, NO_WAIT,
-                   &program, NULL));
-  return program;
-}
-
-typedef struct Replica {
-  tpurr_loaded_program loaded;
-  tpurr_buffer sum;
-  tpurr_event *done;
-} Replica;
-
-// Starts computing the sum of a * x + x, which is 10 * (a + 1).
-static Replica start_axpy(tpurr_program program, int core, const float *a, const int *cores,
-                          size_t count) {
-  static const float x[] = {1, 2, 3, 4};
-  Replica replica;
-  tpurr_buffer inputs[3] = {upload(core, a, sizeof *a), upload(core, x, sizeof x)};
-  inputs[2] = inputs[1];
-  tpurr_buffer results[2] = {upload(core, x, sizeof x), upload(core, x, sizeof *x)};
-  tpurr_buffer tuple;
-  OK(tpurr_allocate_tuple(tpu, core, results, 2, NO_WAIT, &tuple, NULL));
-  OK(tpurr_load(tpu, core, program, NO_WAIT, &replica.loaded, NULL));
-  OK(tpurr_execute(tpu, replica.loaded, inputs, 3, tuple, cores, count, NO_WAIT, &replica.done));
-  OK(tpurr_free(tpu, tuple, NO_WAIT, NULL));
-  replica.sum = results[1];
-  return replica;
-}
-
-static float finish_axpy(Replica replica) {
-  float sum = 0;
-  OK(finish(replica.done));
-  OK(download(replica.sum, &sum, sizeof sum));
-  return sum;
-}
-
-ON_BOTH(system_info_describes_the_slice) {
+ON_BOTH(api, system_info_describes_the_slice) {
   tpurr_system_info *info = NULL;
   OK(tpurr_query_system_info(tpu, &info));
   cr_assert_str_eq(tpurr_system_info_device_kind(info), "TPU v5 lite");
@@ -141,7 +29,7 @@ ON_BOTH(system_info_describes_the_slice) {
   tpurr_system_info_free(info);
 }
 
-ON_BOTH(data_goes_to_from_and_between_devices) {
+ON_BOTH(api, data_goes_to_from_and_between_devices) {
   tpurr_shape *shape = NULL;
   tpurr_buffer target;
   OK(tpurr_shape_create(TPURR_BF16, (int64_t[]){1, 3}, 2, &shape));
@@ -158,7 +46,7 @@ ON_BOTH(data_goes_to_from_and_between_devices) {
   OK(download(upload(0, NULL, 0), NULL, 0));
 }
 
-ON_BOTH(programs_of_every_format_run) {
+ON_BOTH(api, programs_of_every_format_run) {
   for (tpurr_format format = TPURR_HLO_PROTO; format <= TPURR_STABLEHLO; format++) {
     tpurr_program program = compile_axpy(format, 1);
     tpurr_shape *shape = NULL;
@@ -183,60 +71,7 @@ ON_BOTH(programs_of_every_format_run) {
   }
 }
 
-typedef struct Outcome {
-  sem_t called;
-  tpurr_code code;
-} Outcome;
-
-static void keep_outcome(void *context, const tpurr_error *error) {
-  Outcome *outcome = context;
-  outcome->code = tpurr_error_code(error);
-  sem_post(&outcome->called);
-}
-
-static tpurr_code await_outcome(Outcome *outcome) {
-  sem_wait(&outcome->called);
-  return outcome->code;
-}
-
-static void watch(tpurr_event *event, Outcome *outcome) {
-  sem_init(&outcome->called, 0, 0);
-  OK(tpurr_event_on_done(event, keep_outcome, outcome));
-}
-
-ON_BOTH(a_replica_waits_for_the_others) {
-  static const int cores[] = {3, 1};
-  static const float scales[] = {1, 4};
-  tpurr_program program = compile_axpy(TPURR_HLO_PROTO, 2);
-  Replica first = start_axpy(program, 1, &scales[0], cores, 2);
-  Outcome early;
-  Outcome late;
-  watch(first.done, &early);
-  cr_assert_not(tpurr_event_wait_for(first.done, 0));
-  cr_assert_not(tpurr_event_wait_for(first.done, 20000000));
-  cr_assert_neq(sem_trywait(&early.called), 0);
-
-  Replica second = start_axpy(program, 3, &scales[1], cores, 2);
-  cr_assert(tpurr_event_wait_for(first.done, INT64_MAX));
-  cr_assert_eq(await_outcome(&early), TPURR_OK);
-  watch(first.done, &late);
-  cr_assert_eq(sem_trywait(&late.called), 0);
-  cr_assert_eq(finish_axpy(first), 20);
-  cr_assert_eq(finish_axpy(second), 50);
-}
-
-ON_BOTH(closing_cancels_and_events_outlive_the_driver) {
-  static const float a = 1;
-  Replica alone = start_axpy(compile_axpy(TPURR_HLO_PROTO, 2), 0, &a, (int[]){0, 1}, 2);
-  Outcome outcome;
-  watch(alone.done, &outcome);
-  OK(tpurr_close(tpu));
-  tpu = NULL;
-  cr_assert_eq(await_outcome(&outcome), TPURR_CANCELLED);
-  FAILS(finish(alone.done), TPURR_CANCELLED, "closed");
-}
-
-ON_BOTH(a_failure_reaches_dependants_and_no_one_else) {
+ON_BOTH(api, a_failure_reaches_dependants_and_no_one_else) {
   tpurr_buffer huge;
   tpurr_buffer small;
   tpurr_event *failed = NULL;
@@ -260,7 +95,7 @@ ON_BOTH(a_failure_reaches_dependants_and_no_one_else) {
   FAILS(tpurr_program_result_shape(tpu, program, &shape), TPURR_INVALID_ARGUMENT, "compile");
 }
 
-ON_BOTH(a_reset_frees_memory_and_makes_handles_stale) {
+ON_BOTH(api, a_reset_frees_memory_and_makes_handles_stale) {
   tpurr_buffer old;
   tpurr_event *old_event = NULL;
   tpurr_program old_program = compile_axpy(TPURR_HLO_PROTO, 1);
@@ -281,31 +116,6 @@ ON_BOTH(a_reset_frees_memory_and_makes_handles_stale) {
   OK(finish(event));
 }
 
-typedef struct Chain {
-  int remaining;
-  tpurr_buffer buffer;
-  sem_t finished;
-} Chain;
-
-static void extend_chain(void *context, const tpurr_error *error) {
-  Chain *chain = context;
-  tpurr_event *event = NULL;
-  if (error || --chain->remaining == 0 ||
-      tpurr_transfer_to_device(tpu, "x", 1, chain->buffer, NO_WAIT, &event) ||
-      tpurr_event_on_done(event, extend_chain, chain)) {
-    sem_post(&chain->finished);
-  }
-  tpurr_event_free(event);
-}
-
-ON_BOTH(a_callback_may_submit) {
-  Chain chain = {.remaining = 100, .buffer = upload(0, "x", 1)};
-  sem_init(&chain.finished, 0, 0);
-  extend_chain(&chain, NULL);
-  sem_wait(&chain.finished);
-  cr_assert_eq(chain.remaining, 0);
-}
-
 // Returns NULL if every round trip either came back intact or was cut short by a reset.
 static void *make_round_trips(void *core) {
   for (int value = 0; value < 300; value++) {
@@ -322,7 +132,7 @@ static void *make_round_trips(void *core) {
   return NULL;
 }
 
-ON_BOTH(threads_share_a_driver_while_it_is_reset) {
+ON_BOTH(api, threads_share_a_driver_while_it_is_reset) {
   int cores[] = {0, 0, 1};
   pthread_t threads[COUNT_OF(cores)];
   for (size_t i = 0; i < COUNT_OF(cores); i++) {
@@ -345,7 +155,7 @@ Test(api, bad_arguments_are_refused_at_once) {
   tpurr_driver *other = NULL;
   FAILS(tpurr_open("tape://", &other), TPURR_INVALID_ARGUMENT, "tape");
   FAILS(tpurr_open(NULL, &other), TPURR_INVALID_ARGUMENT, "uri is NULL");
-  start(false);
+  OK(tpurr_open(SIMULATOR, &tpu));
   tpurr_buffer buffer = upload(0, "abc", 4);
   tpurr_shape *shape = NULL;
   char text[8];
@@ -369,10 +179,6 @@ static Status *keep_wait(void *context, const EntryRow *row) {
   return NULL;
 }
 
-static Status *skip_call(UNUSED void *context, UNUSED const CallRow *row) {
-  return NULL;
-}
-
 Test(api, a_recording_notes_what_the_caller_waited_for) {
   char path[] = "/tmp/tpurr-api-XXXXXX";
   close(mkstemp(path));
@@ -389,7 +195,7 @@ Test(api, a_recording_notes_what_the_caller_waited_for) {
   int64_t waits[5] = {-1, -1, -1, -1, -1};
   ASSERT_OK(trace_open(path, &trace));
   cr_assert(trace_info(trace)->complete);
-  ASSERT_OK(trace_scan(trace, &(TraceVisitor){keep_wait, skip_call, .context = waits}));
+  ASSERT_OK(trace_scan(trace, &(TraceVisitor){keep_wait, .context = waits}));
   cr_assert_arr_eq(waits, ((int64_t[]){-1, 0, 0, 0, 3}), sizeof waits);
   trace_close(trace);
   unlink(path);
@@ -401,7 +207,7 @@ static tpurr_error *allocate_and_wait(size_t size, tpurr_buffer *buffer) {
   return finish(event);
 }
 
-ON_BOTH(compaction_makes_room_and_keeps_all_data) {
+ON_BOTH(api, compaction_makes_room_and_keeps_all_data) {
   enum { COUNT = 8, SIZE = (1 << 20) / COUNT };
   static uint8_t data[COUNT][SIZE], read[SIZE];
   tpurr_buffer buffers[COUNT], large;
@@ -421,7 +227,7 @@ ON_BOTH(compaction_makes_room_and_keeps_all_data) {
   }
 }
 
-ON_BOTH(views_of_temporary_memory_overlap) {
+ON_BOTH(api, views_of_temporary_memory_overlap) {
   tpurr_buffer wide, narrow, elsewhere;
   char text[9] = "";
   OK(tpurr_view_temporary_memory(tpu, 1, TPURR_VMEM, 100, 8, NO_WAIT, &wide, NULL));
@@ -438,7 +244,7 @@ ON_BOTH(views_of_temporary_memory_overlap) {
   FAILS(finish(event), TPURR_OUT_OF_RANGE, "outside the 1048576 bytes");
 }
 
-ON_BOTH(unloading_all_programs_spares_other_cores) {
+ON_BOTH(api, unloading_all_programs_spares_other_cores) {
   const float one = 1;
   tpurr_program program = compile_axpy(TPURR_HLO_PROTO, 1);
   Replica replicas[2];

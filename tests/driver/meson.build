@@ -3,10 +3,12 @@ suites += {
     'tests': driver,
     'labels': 'threaded',
     'sources': files(
+      'element_type_test.c',
       'id_set_test.c',
       'scheduler_test.c',
       'shape_test.c',
       'sharding_test.c',
+      'strided_test.c',
       'uri_test.c',
     ),
   },

@@ -75,7 +75,7 @@ static ProtobufCBinaryData secret(int index) {
 }
 
 static void record_secrets(PayloadMode mode) {
-  Session *session = session_open(toy_open(&(Toy){0}));  // Only to make entries.
+  Session *session = ARENA_NEW(test_arena(), Session);  // Only to make entries.
   Writer *writer = NULL;
   ASSERT_OK(writer_create(&(TraceOptions){TRACE, true, .capture = {mode}}, &writer));
   RequestEntry *entries[] = {
@@ -107,8 +107,6 @@ static void record_secrets(PayloadMode mode) {
   response.n_entry = 1;
   writer_response(writer, 0, &response, NO_BYTES);
   writer_destroy(writer);
-  session_close(session);
-  driver_destroy(session->driver);
 }
 
 Test(capture, only_full_payloads_keep_any_tensor) {

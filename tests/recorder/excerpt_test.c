@@ -59,13 +59,8 @@ Test(excerpt, a_window_forgets_what_was_unloaded_and_keeps_views) {
   Training job = training_start((CaptureOptions){.window = {"jit_axpy", 1, 1}});
   Session *session = job.session;
   SUBMIT(0, entry_load, 0, job.program);
-  RequestEntry *unload = entry_empty(session);
-  unload->request_case = STREAM_REQUEST__ENTRY__REQUEST_UNLOAD_ALL;
-  unload->unload_all = message_new(test_arena(), &unload_all_request__descriptor);
-  session_submit(session, 0, unload);
-  RequestEntry *view = entry_empty(session);
-  view->request_case = STREAM_REQUEST__ENTRY__REQUEST_VIEW;
-  view->view = message_new(test_arena(), &view_request__descriptor);
+  SUBMIT(0, entry_blank, ENTRY_UNLOAD_ALL);
+  RequestEntry *view = entry_blank(session, ENTRY_VIEW);
   view->view->size = sizeof training_x;
   int64_t shown = session_submit(session, 0, view);
   ASSERT_OK(STATUS(0, entry_upload, shown, training_x, sizeof training_x));

@@ -14,14 +14,11 @@
 #include "recorder/check.h"
 #include "recorder/folder.h"
 #include "recorder/writer.h"
+#include "tests/recorder/training.h"
 #include "tests/support/random.h"
 #include "tests/support/traces.h"
 
 TRACE_SUITE(file);
-
-static void fail_on_damage(UNUSED void *context, Status *damage) {
-  ASSERT_OK(damage);
-}
 
 // Checks the trace, and returns its number of entries.
 static int64_t sound_entries(const char *path, bool complete) {

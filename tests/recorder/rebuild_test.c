@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "recorder/check.h"
 #include "recorder/writer.h"
+#include "tests/recorder/training.h"
 #include "tests/support/random.h"
 #include "tests/support/traces.h"
 
@@ -34,10 +35,6 @@ static Status *compare_next(void *context, const TraceMessage *message) {
                 memcmp(message->wire.data, expected->wire.data, message->wire.size) == 0,
             "message %zu differs", script->checked - 1);
   return NULL;
-}
-
-static void fail_on_damage(UNUSED void *context, Status *damage) {
-  ASSERT_OK(damage);
 }
 
 static void finish_and_compare(Script *script) {

@@ -29,8 +29,7 @@ Training training_start(CaptureOptions capture) {
 }
 
 Training training_start_in(Session *session) {
-  Bytes program =
-      file_read(arena_printf(test_arena(), "%s/examples/axpy.hlo", getenv("TPURR_SOURCE")));
+  Bytes program = file_read(source_path("examples/axpy.hlo"));
   RequestEntry *compile = entry_compile(session, program, 1);
   compile->compile->has_describe = compile->compile->describe = true;
   compile->compile->has_format = true;
@@ -68,7 +67,7 @@ int64_t upload_noise(Session *session, size_t size, uint64_t seed) {
   return upload(session, 0, SHAPE(TYPE_U8, size), words);
 }
 
-static void fail_on_damage(UNUSED void *context, Status *damage) {
+void fail_on_damage(UNUSED void *context, Status *damage) {
   ASSERT_OK(damage);
 }
 

@@ -33,6 +33,9 @@ void training_run(Training *job, int steps);
 // Allocates `size` seeded random bytes and waits for their upload. Returns the handle.
 int64_t upload_noise(Session *session, size_t size, uint64_t seed);
 
+// For trace_check().
+void fail_on_damage(void *context, Status *damage);
+
 // Opens a trace that trace_check() finds sound. It stays open to the end of the test.
 Trace *open_sound(const char *path);
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "recorder/check.h"
 #include "recorder/writer.h"
 #include "tests/support/traces.h"
 
@@ -275,8 +276,8 @@ Test(replayer, bad_ids_fail_again) {
   cr_assert_eq(assert_verifies(&(Toy){0}, 0).failed_again, 3);
 }
 
-// Runs steps, leaves two entries waiting for what never comes, and dies a second later.
-static void record_until_killed(void) {
+// Runs steps, and leaves two entries waiting for what never comes.
+_Noreturn static void record_until_killed(void) {
   Session *session = recording_start(TRACE, &(Toy){0});
   run_step(session, submit_program(session, "text"));
   int64_t compiled = SUBMIT(0, entry_compile, program_text, 2);
@@ -284,14 +285,38 @@ static void record_until_killed(void) {
   int64_t input = submit_input(session);
   SUBMIT(0, entry_replica, loaded, input);
   SUBMIT(1, entry_copy, input, input + 100);
-  clock_sleep(SECOND);
-  raise(SIGKILL);
+  for (;;) {
+    pause();
+  }
+}
+
+static void note_damage(void *sound, Status *damage) {
+  *(bool *)sound = false;
+  status_free(damage);
+}
+
+// Whether a copy of the trace, without its log, is sound and has that many entries.
+static bool main_file_holds(int64_t entries) {
+  if (access(TRACE, F_OK) != 0) return false;
+  file_write("copy", file_read(TRACE));
+  Trace *trace = NULL;
+  bool sound = true;
+  Status *status = trace_open("copy", &trace);
+  if (!status) status = trace_check(trace, note_damage, &sound);
+  sound = sound && !status && trace_info(trace)->row_count[TABLE_ENTRIES] == entries;
+  status_free(status);
+  trace_close(trace);
+  return sound;
 }
 
 Test(replayer, a_killed_recording_replays, .disabled = UNDER_THREAD_SANITIZER) {
   pid_t child = fork();
   if (child == 0) record_until_killed();
+  for (int tries = 0; tries < 200 && !main_file_holds(15); tries++) {
+    clock_sleep(50 * MILLISECOND);
+  }
   int status = 0;
+  kill(child, SIGKILL);
   cr_assert(waitpid(child, &status, 0) == child && WTERMSIG(status) == SIGKILL);
   Trace *trace = NULL;
   ASSERT_OK(trace_open(TRACE, &trace));

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "tests/support/assertions.h"
+#include "tests/support/blank_entry.h"
 #include "tests/support/builder.h"
 
 static void keep_responses(void *context, const StreamResponse *response, UNUSED Bytes wire) {
@@ -42,21 +43,18 @@ void session_close(Session *session) {
   arena_release(&session->arena);
 }
 
-RequestEntry *entry_empty(Session *session) {
-  RequestEntry *entry = message_new(test_arena(), &stream_request__entry__descriptor);
+static RequestEntry *with_next_id(Session *session, RequestEntry *entry) {
   entry->operation_id = id_make(session->client_id, ++session->counter);
   cr_assert_lt(session->counter, SESSION_MAX_IDS);
   return entry;
 }
 
-// With a request of default values in the field called `kind`.
-static RequestEntry *entry_of(Session *session, const char *kind) {
-  RequestEntry *entry = entry_empty(session);
-  const ProtobufCFieldDescriptor *field =
-      protobuf_c_message_descriptor_get_field_by_name(entry->base.descriptor, kind);
-  entry->request_case = field->id;
-  entry->alloc = message_new(test_arena(), field->descriptor);
-  return entry;
+RequestEntry *entry_empty(Session *session) {
+  return with_next_id(session, message_new(test_arena(), &stream_request__entry__descriptor));
+}
+
+RequestEntry *entry_blank(Session *session, EntryKind kind) {
+  return with_next_id(session, blank_entry(test_arena(), kind));
 }
 
 static int64_t *list_of(const int64_t *handles, size_t *count) {
@@ -66,7 +64,7 @@ static int64_t *list_of(const int64_t *handles, size_t *count) {
 }
 
 RequestEntry *entry_alloc(Session *session, int core, Shape shape) {
-  RequestEntry *entry = entry_of(session, "alloc");
+  RequestEntry *entry = entry_blank(session, ENTRY_ALLOC);
   entry->alloc->core_id = core;
   entry->alloc->size_case = ALLOCATE_REQUEST__SIZE_SHAPE;
   entry->alloc->shape = shape_to_proto(test_arena(), shape);
@@ -74,40 +72,46 @@ RequestEntry *entry_alloc(Session *session, int core, Shape shape) {
 }
 
 RequestEntry *entry_tuple(Session *session, int core, const int64_t *children) {
-  RequestEntry *entry = entry_of(session, "alloc_tuple");
+  RequestEntry *entry = entry_blank(session, ENTRY_ALLOC_TUPLE);
   entry->alloc_tuple->core_id = core;
   entry->alloc_tuple->children = list_of(children, &entry->alloc_tuple->n_children);
   return entry;
 }
 
 RequestEntry *entry_dealloc(Session *session, int64_t handle) {
-  RequestEntry *entry = entry_of(session, "dealloc");
+  RequestEntry *entry = entry_blank(session, ENTRY_DEALLOC);
   entry->dealloc->handle = handle;
   return entry;
 }
 
+RequestEntry *entry_free(Session *session, const int64_t *handles) {
+  RequestEntry *entry = entry_blank(session, ENTRY_FREE);
+  entry->free->handle = list_of(handles, &entry->free->n_handle);
+  return entry;
+}
+
 RequestEntry *entry_upload(Session *session, int64_t handle, const void *data, size_t size) {
-  RequestEntry *entry = entry_of(session, "transfer_to");
+  RequestEntry *entry = entry_blank(session, ENTRY_TRANSFER_TO);
   entry->transfer_to->target_handle = handle;
   entry->transfer_to->data = (ProtobufCBinaryData){size, arena_copy(test_arena(), data, size, 1)};
   return entry;
 }
 
 RequestEntry *entry_download(Session *session, int64_t handle) {
-  RequestEntry *entry = entry_of(session, "transfer_from");
+  RequestEntry *entry = entry_blank(session, ENTRY_TRANSFER_FROM);
   entry->transfer_from->source_handle = handle;
   return entry;
 }
 
 RequestEntry *entry_copy(Session *session, int64_t source, int64_t target) {
-  RequestEntry *entry = entry_of(session, "transfer_from_to");
+  RequestEntry *entry = entry_blank(session, ENTRY_TRANSFER_FROM_TO);
   entry->transfer_from_to->source_handle = source;
   entry->transfer_from_to->target_handle = target;
   return entry;
 }
 
 RequestEntry *entry_compile(Session *session, Bytes hlo, int replicas) {
-  RequestEntry *entry = entry_of(session, "compile");
+  RequestEntry *entry = entry_blank(session, ENTRY_COMPILE);
   entry->compile->hlo_program = field_from_bytes(hlo);
   entry->compile->has_num_replicas = true;
   entry->compile->num_replicas = replicas;
@@ -115,7 +119,7 @@ RequestEntry *entry_compile(Session *session, Bytes hlo, int replicas) {
 }
 
 RequestEntry *entry_load(Session *session, int core, int64_t program) {
-  RequestEntry *entry = entry_of(session, "load");
+  RequestEntry *entry = entry_blank(session, ENTRY_LOAD);
   entry->load->core_id = core;
   entry->load->compiled_program_handle = program;
   return entry;
@@ -123,7 +127,7 @@ RequestEntry *entry_load(Session *session, int core, int64_t program) {
 
 RequestEntry *entry_execute(Session *session, int64_t loaded, const int64_t *inputs,
                             const int64_t *outputs) {
-  RequestEntry *entry = entry_of(session, "execute");
+  RequestEntry *entry = entry_blank(session, ENTRY_EXECUTE);
   entry->execute->loaded_program_handle = loaded;
   entry->execute->input_handle = list_of(inputs, &entry->execute->n_input_handle);
   entry->execute->output_handle = list_of(outputs, &entry->execute->n_output_handle);
@@ -132,7 +136,7 @@ RequestEntry *entry_execute(Session *session, int64_t loaded, const int64_t *inp
 
 RequestEntry *entry_launch(Session *session, int64_t program, const int64_t *inputs,
                            int output_count, const int64_t *donated) {
-  RequestEntry *entry = entry_of(session, "launch");
+  RequestEntry *entry = entry_blank(session, ENTRY_LAUNCH);
   LaunchRequest *launch = entry->launch;
   launch->compiled_program_handle = program;
   launch->n_core_id = 1;
@@ -145,7 +149,7 @@ RequestEntry *entry_launch(Session *session, int64_t program, const int64_t *inp
 }
 
 RequestEntry *entry_exchange(Session *session, int64_t launch, Bytes reply) {
-  RequestEntry *entry = entry_of(session, "host_exchange");
+  RequestEntry *entry = entry_blank(session, ENTRY_HOST_EXCHANGE);
   entry->host_exchange->launch_operation_id = launch;
   entry->host_exchange->has_data = reply.size > 0;
   entry->host_exchange->data = field_from_bytes(reply);
@@ -153,7 +157,7 @@ RequestEntry *entry_exchange(Session *session, int64_t launch, Bytes reply) {
 }
 
 RequestEntry *entry_memory_stats(Session *session, int core) {
-  RequestEntry *entry = entry_of(session, "memory_stats");
+  RequestEntry *entry = entry_blank(session, ENTRY_MEMORY_STATS);
   entry->memory_stats->core_id = core;
   return entry;
 }

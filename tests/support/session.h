@@ -25,10 +25,12 @@ void session_close(Session *session);
 
 // Each makes an entry with the session's next id, in test_arena(). Lists of handles end with 0.
 #define HANDLES(...) ((const int64_t[]){__VA_ARGS__, 0})
-RequestEntry *entry_empty(Session *session);
+RequestEntry *entry_empty(Session *session);  // Without a request.
+RequestEntry *entry_blank(Session *session, EntryKind kind);
 RequestEntry *entry_alloc(Session *session, int core, Shape shape);
 RequestEntry *entry_tuple(Session *session, int core, const int64_t *children);
 RequestEntry *entry_dealloc(Session *session, int64_t handle);
+RequestEntry *entry_free(Session *session, const int64_t *handles);
 RequestEntry *entry_upload(Session *session, int64_t handle, const void *data, size_t size);
 RequestEntry *entry_download(Session *session, int64_t handle);
 RequestEntry *entry_copy(Session *session, int64_t source, int64_t target);

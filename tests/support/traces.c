@@ -89,6 +89,12 @@ const char *sql(const char *path, const char *statements) {
   return rows;
 }
 
+const char *source_path(const char *name) {
+  const char *root = getenv("TPURR_SOURCE");
+  cr_assert(root, "set TPURR_SOURCE to the top of the repository");
+  return arena_printf(test_arena(), "%s/%s", root, name);
+}
+
 Bytes file_read(const char *path) {
   struct stat file = {0};
   FILE *stream = fopen(path, "rb");

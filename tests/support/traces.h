@@ -41,6 +41,9 @@ const char *sql(const char *path, const char *statements);
     cr_assert_str_eq(rows_, rows, "the rows are \"%s\"", rows_); \
   } while (0)
 
+// The full path of a file in the repository, in test_arena().
+const char *source_path(const char *name);
+
 // A file's contents, with a terminator after them, in test_arena().
 Bytes file_read(const char *path);
 void file_write(const char *path, Bytes contents);

@@ -35,7 +35,7 @@ static SuiteCounts counts(void) {
 }
 
 static int64_t compile_axpy(Session *session) {
-  const char *path = arena_printf(test_arena(), "%s/examples/axpy.mlirbc", getenv("TPURR_SOURCE"));
+  const char *path = source_path("examples/axpy.mlirbc");
   RequestEntry *entry = entry_compile(session, file_read(path), 1);
   entry->compile->has_format = entry->compile->has_describe = entry->compile->describe = true;
   entry->compile->format = PROGRAM_FORMAT__MLIR;
@@ -64,16 +64,6 @@ static void assert_multiple_of_ramp(Session *session, int64_t buffer, float fact
   for (int i = 0; i < 4; i++) {
     cr_assert_eq(values[i], factor * ramp[i]);
   }
-}
-
-static void free_buffer(Session *session, int64_t handle) {
-  FreeRequest request = FREE_REQUEST__INIT;
-  request.handle = &handle;
-  request.n_handle = 1;
-  RequestEntry *entry = entry_empty(session);
-  entry->request_case = STREAM_REQUEST__ENTRY__REQUEST_FREE;
-  entry->free = &request;
-  ASSERT_OK(session_status(session, session_submit(session, 0, entry)));
 }
 
 static int64_t bytes_in_use(Session *session) {
@@ -115,7 +105,7 @@ Test(suite, an_array_is_freed_in_the_scope_that_has_it) {
   int64_t buffer = upload(session, SHAPE(TYPE_F32, 4), ramp);
   cr_assert_gt(bytes_in_use(session), 0);
   UNTIL_DONE(tpurr_suite_enter(NULL, TRACE, false));
-  free_buffer(session, buffer);
+  ASSERT_OK(STATUS(0, entry_free, HANDLES(buffer)));
   UNTIL_DONE(tpurr_suite_leave());
   cr_assert_eq(bytes_in_use(session), 0);
   cr_assert_neq(access(TRACE, F_OK), 0);

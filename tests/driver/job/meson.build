@@ -1,7 +1,7 @@
 suites += {
   'driver_job': {
-    'tests': api,
+    'tests': driver,
     'labels': 'threaded',
-    'sources': files('member_test.c', 'share_test.c', 'span_test.c'),
+    'sources': files('member_test.c', 'span_test.c'),
   },
 }

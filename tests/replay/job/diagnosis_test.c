@@ -4,7 +4,7 @@
 
 #include "replay/report/overview.h"
 #include "tests/replay/job/staging.h"
-#include "tests/replay/report/written.h"
+#include "tests/support/written.h"
 
 TRACE_SUITE(diagnosis);
 

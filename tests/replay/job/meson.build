@@ -2,13 +2,6 @@ suites += {
   'replay_job': {
     'tests': report,
     'labels': 'threaded',
-    'sources': files(
-      '../../../bench/job/staged.c',
-      '../report/written.c',
-      'diagnosis_test.c',
-      'folder_test.c',
-      'staging.c',
-      'team_test.c',
-    ),
+    'sources': files('diagnosis_test.c', 'folder_test.c', 'staged.c', 'staging.c', 'team_test.c'),
   },
 }

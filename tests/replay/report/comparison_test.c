@@ -4,9 +4,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "tests/replay/report/written.h"
 #include "tests/support/assertions.h"
 #include "tests/support/builder.h"
+#include "tests/support/written.h"
 
 #define HOSTILE "</script><b x=\"'|`\n\033[31m\xff{{figures}}"
 

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "tests/replay/report/written.h"
 #include "tests/support/assertions.h"
+#include "tests/support/written.h"
 
 static void assert_writes(void (*write)(FILE *, const char *), const char *text,
                           const char *expected) {

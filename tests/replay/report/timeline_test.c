@@ -4,8 +4,8 @@
 #include "recorder/store.h"
 #include "replay/report/events.h"
 #include "replay/report/overview.h"
-#include "tests/replay/report/written.h"
 #include "tests/support/traces.h"
+#include "tests/support/written.h"
 
 TRACE_SUITE(timeline);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "tests/driver/pjrt/host/fixture.h"
+#include "tests/support/traces.h"
 
 TestSuite(loading, .fini = stop, .timeout = 60);
 
@@ -11,7 +12,7 @@ static Status *open_mock(const char *options) {
 
 Test(loading, what_is_no_plugin_is_refused_by_name) {
   Driver *driver;
-  const char *text = arena_printf(test_arena(), "%s/LICENSE", getenv("TPURR_SOURCE"));
+  const char *text = source_path("LICENSE");
   ASSERT_FAILS(open_plugin("", "", &driver), STATUS_INVALID_ARGUMENT, "name a plugin");
   ASSERT_FAILS(open_plugin("/absent.so", "", &driver), STATUS_NOT_FOUND, "plugin /absent.so");
   ASSERT_FAILS(open_plugin(text, "", &driver), STATUS_INVALID_ARGUMENT, "LICENSE is not a library");

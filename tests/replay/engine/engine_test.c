@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "replay/replayer.h"
-#include "tests/replay/tiler.h"
+#include "tests/replay/engine/tiler.h"
 #include "tests/support/traces.h"
 
 TRACE_SUITE(engine);

@@ -1,12 +1,11 @@
 // Finds each element of a shard by plain index arithmetic, apart from driver/sharding.h.
-#include "tests/replay/tiler.h"
+#include "tests/replay/engine/tiler.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "driver/scheduler/scheduler.h"
 #include "tests/support/assertions.h"
-#include "tests/support/builder.h"
 
 enum { ELEMENTS = TILER_ROWS * TILER_COLUMNS };
 
@@ -231,9 +230,5 @@ void tiler_train(Session *session, const char *name, int steps, int64_t think_ti
     }
     clock_sleep(think_time);
   }
-  RequestEntry *entry = entry_empty(session);
-  entry->request_case = STREAM_REQUEST__ENTRY__REQUEST_FREE;
-  entry->free = message_new(test_arena(), &free_request__descriptor);
-  ARENA_APPEND(test_arena(), entry->free->handle, entry->free->n_handle, program);
-  ASSERT_OK(session_status(session, session_submit(session, 0, entry)));
+  ASSERT_OK(STATUS(0, entry_free, HANDLES(program)));
 }

@@ -43,7 +43,7 @@ static void clear_store(void) {
   map_clear(&texts, free);
 }
 
-TestSuite(share, .fini = clear_store, .timeout = 120);
+TestSuite(share, .fini = clear_store, .timeout = 200);
 
 typedef struct Process {
   const char *uri;

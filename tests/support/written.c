@@ -1,5 +1,5 @@
 // Streams into memory.
-#include "tests/replay/report/written.h"
+#include "tests/support/written.h"
 
 #include <stdlib.h>
 #include <string.h>

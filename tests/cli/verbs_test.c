@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "api/schemes.h"
-#include "base/clock.h"
 #include "driver/grpc/server.h"
 #include "recorder/writer.h"
 #include "tests/support/traces.h"
+#include "tests/support/written.h"
 
 TRACE_SUITE(verbs);
 
@@ -36,19 +36,10 @@ static const char *run(int expected, const char *const *words) {
 
 #define TPURR(expected, ...) run(expected, (const char *const[]){"tpurr", __VA_ARGS__, NULL})
 
-static void assert_says(const char *output, const char *words) {
-  cr_assert(strstr(output, words), "\"%s\" is not in:\n%s", words, output);
-}
-
-static void release_json(void *value) {
-  json_decref(value);
-}
-
 static json_t *parse(const char *output) {
   json_t *value = json_loads(output, 0, NULL);
   cr_assert(value, "not JSON:\n%s", output);
-  arena_defer(test_arena(), release_json, value);
-  return value;
+  return json_keep(value);
 }
 
 // Uploads 1, 2, 3... and downloads them, which any back end can replay. Between the two, the
@@ -74,11 +65,11 @@ static void record_round_trip(const char *path, float error) {
 Test(verbs, replay_verifies_within_tolerances) {
   record_round_trip("same", 0);
   record_round_trip("altered", 0.5F);
-  assert_says(TPURR(0, "replay", "same", "--verify"), "1 of 1 results match");
+  assert_has(TPURR(0, "replay", "same", "--verify"), "1 of 1 results match");
   TPURR(0, "replay", "altered");
   const char *output = TPURR(1, "replay", "altered", "--verify");
-  assert_says(output, "(transfer_from)");
-  assert_says(output, "was 6.5 and is now 6: off by 0.5");
+  assert_has(output, "(transfer_from)");
+  assert_has(output, "was 6.5 and is now 6: off by 0.5");
   TPURR(0, "replay", "altered", "--verify", "--atol", "0.6");
   TPURR(0, "replay", "altered", "--verify", "--tolerance", "f32=0.1");
   TPURR(1, "replay", "altered", "--verify", "--rtol", "0.1", "--tolerance", "f32=0.01");
@@ -90,8 +81,7 @@ Test(verbs, replay_verifies_within_tolerances) {
 }
 
 Test(verbs, replay_measures_and_compiles_once) {
-  const char *path =
-      arena_printf(test_arena(), "%s/traces/legacy-pmap.trace", getenv("TPURR_SOURCE"));
+  const char *path = source_path("traces/legacy-pmap.trace");
   const char *output = TPURR(0, "replay", path, "--warm-up", "1", "--repeat", "2", "--range",
                              "2..3", "--verify", "--json");
   int first_compiles = 0;
@@ -101,27 +91,26 @@ Test(verbs, replay_measures_and_compiles_once) {
   json_unpack(parse(output), "{s[{si}] s[{} {si si sI}]}", "warm_ups", "compiles", &first_compiles,
               "runs", "compiles", &compiles, "measured_runs", &runs, "measured_ns", &measured);
   cr_assert(first_compiles > 0 && compiles == 0 && runs == 2 && measured > 0, "%s", output);
-  assert_says(TPURR(2, "replay", path, "--range", "absent:1.."), "0 runs of absent");
+  assert_has(TPURR(2, "replay", path, "--range", "absent:1.."), "0 runs of absent");
   static const char *const ranges[] = {"", "3", "0..2", "3..2", "1..0", "..2", "1..2x", "a:"};
   for (size_t i = 0; i < COUNT_OF(ranges); i++) {
-    assert_says(TPURR(2, "replay", path, "--range", ranges[i]), "expected [PROGRAM:]FIRST");
+    assert_has(TPURR(2, "replay", path, "--range", ranges[i]), "expected [PROGRAM:]FIRST");
   }
-  assert_says(TPURR(2, "replay", path, "--pace", "slow"), "full or recorded");
+  assert_has(TPURR(2, "replay", path, "--pace", "slow"), "full or recorded");
 }
 
 Test(verbs, replay_does_not_check_what_was_not_computed) {
-  const char *path =
-      arena_printf(test_arena(), "%s/traces/legacy-mlp.trace", getenv("TPURR_SOURCE"));
+  const char *path = source_path("traces/legacy-mlp.trace");
   const char *output = TPURR(3, "replay", path, "--verify", "--on", "sim://?compute=none");
-  assert_says(output, "a back end did not compute them");
+  assert_has(output, "a back end did not compute them");
 }
 
 Test(verbs, replay_can_ask_for_every_bit) {
   record_round_trip("same", 0);
   record_round_trip("near", 1e-6F);
-  assert_says(TPURR(0, "replay", "same", "--verify", "--bit-for-bit"), "bit for bit");
+  assert_has(TPURR(0, "replay", "same", "--verify", "--bit-for-bit"), "bit for bit");
   TPURR(0, "replay", "near", "--verify");
-  assert_says(TPURR(1, "replay", "near", "--verify", "--bit-for-bit"), "the bits must match");
+  assert_has(TPURR(1, "replay", "near", "--verify", "--bit-for-bit"), "the bits must match");
   TPURR(2, "replay", "same", "--bit-for-bit");
   TPURR(2, "replay", "same", "--verify", "--bit-for-bit", "--atol", "1");
 }
@@ -133,8 +122,8 @@ Test(verbs, replay_says_what_the_trace_lacks) {
   writer_note(writer, VARIABLE_PREFIX "XLA_FLAGS", "--fast");
   writer_destroy(writer);
   const char *output = TPURR(0, "replay", "gaps");
-  assert_says(output, "a buffer came from elsewhere");
-  assert_says(output, "from the trace: XLA_FLAGS=--fast");
+  assert_has(output, "a buffer came from elsewhere");
+  assert_has(output, "from the trace: XLA_FLAGS=--fast");
 
   Driver *shim = NULL;
   Toy toy = {0};
@@ -143,8 +132,8 @@ Test(verbs, replay_says_what_the_trace_lacks) {
   int64_t input = submit_input(session);
   ASSERT_OK(STATUS(0, entry_download, input));
   recording_end(session);
-  assert_says(TPURR(0, "replay", TRACE), "inputs made up");
-  assert_says(TPURR(3, "replay", TRACE, "--verify"), "may stem from made-up inputs: 1");
+  assert_has(TPURR(0, "replay", TRACE), "inputs made up");
+  assert_has(TPURR(3, "replay", TRACE, "--verify"), "may stem from made-up inputs: 1");
 }
 
 Test(verbs, replay_says_when_there_is_nothing_to_verify) {
@@ -152,16 +141,16 @@ Test(verbs, replay_says_when_there_is_nothing_to_verify) {
   submit_input(session);
   recording_end(session);
   TPURR(0, "replay", TRACE);
-  assert_says(TPURR(3, "replay", TRACE, "--verify"), "nothing was verified");
+  assert_has(TPURR(3, "replay", TRACE, "--verify"), "nothing was verified");
 }
 
 Test(verbs, replay_records_without_overwriting) {
   record_round_trip("in", 0);
   TPURR(0, "replay", "in", "--repeat", "3", "-o", TRACE);
-  assert_says(TPURR(2, "replay", "in", "-o", TRACE), "--force");
-  assert_says(TPURR(2, "replay", TRACE, "-o", "./test.trace", "--force"), "also the output");
+  assert_has(TPURR(2, "replay", "in", "-o", TRACE), "--force");
+  assert_has(TPURR(2, "replay", TRACE, "-o", "./test.trace", "--force"), "also the output");
   TPURR(2, "replay", "absent", "-o", TRACE, "--force");
-  assert_says(TPURR(0, "replay", TRACE, "--verify"), "3 of 3 results");
+  assert_has(TPURR(0, "replay", TRACE, "--verify"), "3 of 3 results");
   TPURR(0, "replay", "in", "-o", TRACE, "--force");
   ASSERT_SQL("SELECT count(*) FROM entries", "3");
 }
@@ -173,10 +162,10 @@ Test(verbs, bad_input_is_refused_by_name) {
   sql("newer", "PRAGMA user_version = 9");
   static const char *const verbs[] = {"info", "check", "replay"};
   for (size_t i = 0; i < COUNT_OF(verbs); i++) {
-    assert_says(TPURR(2, verbs[i], "notes.txt"), "notes.txt: not a tpurr trace");
-    assert_says(TPURR(2, verbs[i], "newer"), "newer: it is in trace format 9");
+    assert_has(TPURR(2, verbs[i], "notes.txt"), "notes.txt: not a tpurr trace");
+    assert_has(TPURR(2, verbs[i], "newer"), "newer: it is in trace format 9");
   }
-  assert_says(TPURR(2, "compare", TRACE, "notes.txt"), "notes.txt: not a tpurr trace");
+  assert_has(TPURR(2, "compare", TRACE, "notes.txt"), "notes.txt: not a tpurr trace");
   TPURR(2, "compare", TRACE, TRACE, "--threshold", "-1");
   TPURR(2, "replay", TRACE, "--repeat", "0");
   TPURR(2, "replay", TRACE, "--rtol", "1");
@@ -186,11 +175,11 @@ Test(verbs, bad_input_is_refused_by_name) {
 
 Test(verbs, damage_is_a_finding) {
   record_round_trip(TRACE, 0);
-  assert_says(TPURR(0, "check", TRACE), "sound, complete, 3 entries");
+  assert_has(TPURR(0, "check", TRACE), "sound, complete, 3 entries");
   sql(TRACE, "UPDATE entries SET response = replace(response, x'40', x'41')");
-  assert_says(TPURR(1, "check", TRACE), "fails its checksum");
+  assert_has(TPURR(1, "check", TRACE), "fails its checksum");
   cr_assert(json_is_false(json_object_get(parse(TPURR(1, "check", TRACE, "--json")), "sound")));
-  assert_says(TPURR(1, "replay", TRACE, "--verify"), "damaged");
+  assert_has(TPURR(1, "replay", TRACE, "--verify"), "damaged");
   TPURR(1, "info", TRACE);
 }
 
@@ -208,16 +197,14 @@ Test(verbs, info_adds_up_a_folder_with_programs_that_it_cannot_read) {
                            "programs", "name", &name, "executions", &executions),
                0);
   cr_assert(complete && executes == 5 && frees == 10 && executions == 5);
-  assert_says(TPURR(0, "info", "job"), name);
-  assert_says(TPURR(0, "info", "job/b", "--messages"), "\"method\": \"StreamExecute\"");
-  assert_says(TPURR(0, "check", "job"), "job/b: sound");
+  assert_has(TPURR(0, "info", "job"), name);
+  assert_has(TPURR(0, "info", "job/b", "--messages"), "\"method\": \"StreamExecute\"");
+  assert_has(TPURR(0, "check", "job"), "job/b: sound");
 }
 
 Test(verbs, shipped_traces_verify_on_the_simulator_and_through_grpc) {
-  const char *source = getenv("TPURR_SOURCE");
   glob_t traces;
-  cr_assert(source &&
-            glob(arena_printf(test_arena(), "%s/traces/*.trace", source), 0, NULL, &traces) == 0);
+  cr_assert_eq(glob(source_path("traces/*.trace"), 0, NULL, &traces), 0);
   Driver *driver = NULL;
   Server *server = NULL;
   ASSERT_OK(driver_open("sim://", &driver));
@@ -226,7 +213,7 @@ Test(verbs, shipped_traces_verify_on_the_simulator_and_through_grpc) {
   const char *remote = arena_printf(test_arena(), "grpc://%s", server_address(server));
   for (size_t i = 0; i < traces.gl_pathc; i++) {
     const char *path = traces.gl_pathv[i];
-    assert_says(TPURR(0, "check", path), "sound, complete");
+    assert_has(TPURR(0, "check", path), "sound, complete");
     const char *output = TPURR(0, "replay", path, "--verify");
     cr_assert_null(strstr(output, "unknown type"), "%s", output);
     TPURR(0, "replay", path, "--verify", "--on", remote);

@@ -1,5 +1,5 @@
 // Plays all the scripts on one true clock, and stores the rows of one process as they fall due.
-#include "bench/job/staged.h"
+#include "tests/replay/job/staged.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -8,6 +8,7 @@
 #include "driver/entry.h"
 #include "driver/shape.h"
 #include "recorder/store.h"
+#include "tests/support/blank_entry.h"
 
 #define HOST_TIME (200 * MICROSECOND)
 #define ENTRY_TIME (10 * MICROSECOND)
@@ -63,14 +64,7 @@ static int64_t recorded_time(const Stage *stage, int64_t time) {
 }
 
 static RequestEntry *entry(Stage *stage, EntryKind kind) {
-  if (!stage->entries[kind]) {
-    RequestEntry *made = message_new(&stage->arena, &stream_request__entry__descriptor);
-    const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field_by_name(
-        made->base.descriptor, entry_table[kind].name);
-    made->request_case = field->id;
-    made->alloc = message_new(&stage->arena, field->descriptor);
-    stage->entries[kind] = made;
-  }
+  if (!stage->entries[kind]) stage->entries[kind] = blank_entry(&stage->arena, kind);
   return stage->entries[kind];
 }
 
