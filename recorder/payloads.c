@@ -91,8 +91,19 @@ static Status *name_row(const EntryRow *row, Status *status) {
   return status_wrap(status, "entry %" PRId64 " (%s)", row->id, row->kind);
 }
 
+// A kind may be newer than this release, or than the one that recorded it and so left it whole.
+static Status *check_kind(const EntryRow *row, const RequestEntry *request) {
+  EntryKind kind = entry_kind(request);
+  if (kind == ENTRY_UNKNOWN || strcmp(row->kind, entry_table[kind].name) == 0) return NULL;
+  if (strcmp(row->kind, entry_table[ENTRY_UNKNOWN].name) == 0 && !row->request_payload.data) {
+    return NULL;
+  }
+  return status_new(STATUS_DATA_LOSS, "damaged: its request is a %s", entry_table[kind].name);
+}
+
 Status *row_request(const EntryRow *row, Trace *trace, Arena *arena, RequestEntry **request) {
   Status *status = decode(arena, &stream_request__entry__descriptor, row->request, request);
+  if (!status) status = check_kind(row, *request);
   if (!status) status = restore(trace, row, row->request_payload, arena, request_payload(*request));
   return name_row(row, status);
 }

@@ -10,6 +10,7 @@ suites += {
       'file_test.c',
       'limits_test.c',
       'pace_test.c',
+      'payloads_test.c',
       'queue_test.c',
       'rebuild_test.c',
       'salvage_test.c',
