@@ -8,6 +8,7 @@ base = declare_dependency(
       'heap.c',
       'log.c',
       'map.c',
+      'path.c',
       'pool.c',
       'spelling.c',
       'status.c',

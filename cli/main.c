@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "base/spelling.h"
 #include "cli/output.h"
 #include "cli/verb.h"
@@ -82,10 +83,9 @@ static Status *review_value(const Verb *verb, const struct poptOption *option, c
     return status_new(STATUS_INVALID_ARGUMENT, "--%s needs its %s before %s", option->longName,
                       option->argDescrip, *value);
   }
-  const char *home = getenv("HOME");
-  if (!home || strncmp(*value, "~/", 2) != 0 || !takes_a_path(option)) return NULL;
-  char *path;
-  if (asprintf(&path, "%s%s", home, *value + 1) < 0) return status_out_of_memory();
+  if (!takes_a_path(option)) return NULL;
+  char *path = strdup(path_expand_home(*value, (char[PATH_MAX]){0}));
+  if (!path) return status_out_of_memory();
   free(*value);
   *value = path;
   return NULL;

@@ -67,7 +67,10 @@ Status *uri_parse(Arena *arena, const char *text, Uri *uri) {
   snprintf(scheme, length + 1, "%s", text);
   char *separator = strstr(scheme, "://");
   if (!separator || separator == scheme) {
-    return status_new(STATUS_INVALID_ARGUMENT, "\"%s\" is not a URI such as sim://v5e-8", scheme);
+    return status_new(STATUS_INVALID_ARGUMENT,
+                      "\"%s\" is not a URI such as sim://v5e-8, pjrt:///path/plugin.so, "
+                      "grpc://HOST:PORT or trace://FILE",
+                      scheme);
   }
   if (strstr(scheme, "%00")) {
     return status_new(STATUS_INVALID_ARGUMENT, "\"%s\" holds %%00; write a %% as %%25", scheme);

@@ -11,7 +11,10 @@ Status *database_last_error(sqlite3 *database) {
     case SQLITE_FULL: return status_new(STATUS_RESOURCE_EXHAUSTED, "the disk is full");
     case SQLITE_ERROR:  // The statements are fixed, so a table or a column is missing.
     case SQLITE_CORRUPT: return status_new(STATUS_DATA_LOSS, "damaged: %s", message);
-    case SQLITE_NOTADB: return status_new(STATUS_INVALID_ARGUMENT, "not a tpurr trace");
+    case SQLITE_NOTADB:
+      return status_new(
+          STATUS_INVALID_ARGUMENT,
+          "not a tpurr trace; if it is compressed or a Git LFS pointer, unpack or fetch it first");
     case SQLITE_CANTOPEN:
     case SQLITE_IOERR:
       // SQLite does not keep the cause of a write that fails a commit, but errno still has it.

@@ -5,16 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "driver/uri.h"
 
 // Everything here runs below the guard of the arena.
 
 // Returns whether the file exists.
 static bool locate(Arena *arena, Uri *uri) {
-  const char *home = getenv("HOME");
-  if (home && strncmp(uri->target, "~/", 2) == 0) {
-    uri->target = arena_printf(arena, "%s%s", home, uri->target + 1);
-  }
+  uri->target = arena_printf(arena, "%s", path_expand_home(uri->target, (char[PATH_MAX]){0}));
   char *folder = *uri->target && *uri->target != '/' ? getcwd(NULL, 0) : NULL;
   if (folder) {
     arena_defer(arena, free, folder);

@@ -134,11 +134,12 @@ static bool uses_result(const Op *user, const Op *op) {
   return false;
 }
 
-// A constant is often placed only by its use.
+// A constant is placed by its use: its own location, if any, is that of the function's caller.
 static const char *name_op(Arena *arena, const Listing *listing, size_t position) {
   const Op *op = listing->ops[position];
   const Op *placed = op;
-  for (size_t i = position + 1; !placed->location.file && i < listing->count; i++) {
+  for (size_t i = position + 1; i < listing->count; i++) {
+    if (placed->location.file && placed->code != OP_CONSTANT) break;
     if (uses_result(listing->ops[i], placed)) placed = listing->ops[i];
   }
   Location at = placed->location;

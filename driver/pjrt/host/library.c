@@ -8,6 +8,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/path.h"
 #include "driver/pjrt/call.h"
 
 // From this version on, buffers are placed by memory and a launch can withhold a donation.
@@ -122,7 +123,8 @@ static Status *make_absolute(const char *path, char absolute[PATH_MAX]) {
   if (!*path) {
     return status_new(STATUS_INVALID_ARGUMENT, "name a plugin, as in pjrt:///path/libtpu.so");
   }
-  return realpath(path, absolute) ? NULL : status_from_errno("find the plugin %s", path);
+  const char *expanded = path_expand_home(path, (char[PATH_MAX]){0});
+  return realpath(expanded, absolute) ? NULL : status_from_errno("find the plugin %s", path);
 }
 
 Status *library_load(const char *path, const Settings *settings, const PJRT_Api **api) {
