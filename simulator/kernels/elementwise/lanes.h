@@ -74,14 +74,27 @@ LANEWISE Floats multiply_add(Floats a, Floats b, Floats c) {
 #endif
 }
 
+// The instruction itself. For its intrinsic GCC 15 may compare and blend, which is slower and lets
+// a subnormal number through that the instruction flushes.
+#if defined(__AVX2__)
+#define EXTREME(stem, result, a, b) \
+  __asm__("v" #stem "ps %2, %1, %0" : "=v"(result) : "v"(a), "v"(b))
+#elif defined(__x86_64__)
+#define EXTREME(stem, result, a, b) __asm__(#stem "ps %2, %0" : "=x"(result) : "0"(a), "x"(b))
+#else
+#define EXTREME(stem, result, a, b) ((result) = INTRINSIC(stem)(a, b))
+#endif
+
 // These two keep a NaN in `x`. One in `limit` may be lost.
 
 LANEWISE Floats at_most(Floats x, Floats limit) {
-  return INTRINSIC(min)(limit, x);
+  EXTREME(min, x, limit, x);
+  return x;
 }
 
 LANEWISE Floats at_least(Floats x, Floats limit) {
-  return INTRINSIC(max)(limit, x);
+  EXTREME(max, x, limit, x);
+  return x;
 }
 
 // These two keep any NaN, and take -0 for less than +0. float_template.h says how.
