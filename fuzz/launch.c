@@ -5,6 +5,7 @@
 #include "fuzz/bounds.h"
 #include "fuzz/client.h"
 #include "fuzz/sandbox.h"
+#include "tests/support/blank_entry.h"
 #include "tests/support/random.h"
 
 enum { CORE_COUNT = 8, HOST_EXCHANGES = 2 };
@@ -18,13 +19,8 @@ typedef struct Script {
   int64_t last_id;
 } Script;
 
-// With a request of default values in the field called `kind`.
-static RequestEntry *add_entry(Script *script, const char *kind) {
-  RequestEntry *entry = message_new(script->arena, &stream_request__entry__descriptor);
-  const ProtobufCFieldDescriptor *field =
-      protobuf_c_message_descriptor_get_field_by_name(entry->base.descriptor, kind);
-  entry->request_case = field->id;
-  entry->alloc = message_new(script->arena, field->descriptor);
+static RequestEntry *add_entry(Script *script, EntryKind kind) {
+  RequestEntry *entry = blank_entry(script->arena, kind);
   entry->operation_id = ++script->last_id;
   ARENA_APPEND(script->arena, script->request->entry, script->request->n_entry, entry);
   return entry;
@@ -46,12 +42,12 @@ static int64_t add_argument(Script *script, int core, int index) {
   const Program *program = script->program;
   Shape shape =
       port_shard_shape(&program->parameters[index], program->main->parameters[index]->shape, dims);
-  RequestEntry *alloc = add_entry(script, "alloc");
+  RequestEntry *alloc = add_entry(script, ENTRY_ALLOC);
   alloc->alloc->core_id = core;
   alloc->alloc->size_case = ALLOCATE_REQUEST__SIZE_SHAPE;
   alloc->alloc->shape = shape_to_proto(script->arena, shape);
   if (!bounds_admit(program)) return alloc->operation_id;
-  TransferToDeviceRequest *upload = add_entry(script, "transfer_to")->transfer_to;
+  TransferToDeviceRequest *upload = add_entry(script, ENTRY_TRANSFER_TO)->transfer_to;
   upload->target_handle = alloc->operation_id;
   upload->data = field_from_bytes(make_up_contents(script, shape));
   return alloc->operation_id;
@@ -72,18 +68,18 @@ static void add_launch(Script *script, int64_t compiled, int device_count) {
       ARENA_APPEND(arena, launch.donated_handle, launch.n_donated_handle, handle);
     }
   }
-  *add_entry(script, "launch")->launch = launch;
+  *add_entry(script, ENTRY_LAUNCH)->launch = launch;
   int64_t id = script->last_id;
   script->last_id += launch.output_count;
   for (int i = 0; i < HOST_EXCHANGES; i++) {
-    add_entry(script, "host_exchange")->host_exchange->launch_operation_id = id;
+    add_entry(script, ENTRY_HOST_EXCHANGE)->host_exchange->launch_operation_id = id;
   }
   FreeRequest outputs = FREE_REQUEST__INIT;
   for (int64_t handle = id + 1; handle <= id + launch.output_count; handle++) {
-    add_entry(script, "transfer_from")->transfer_from->source_handle = handle;
+    add_entry(script, ENTRY_TRANSFER_FROM)->transfer_from->source_handle = handle;
     ARENA_APPEND(arena, outputs.handle, outputs.n_handle, handle);
   }
-  *add_entry(script, "free")->free = outputs;
+  *add_entry(script, ENTRY_FREE)->free = outputs;
 }
 
 static Status *write_script(void *argument) {
@@ -91,7 +87,7 @@ static Status *write_script(void *argument) {
   script->request = message_new(script->arena, &stream_request__descriptor);
   int device_count = script->program->partition_count;
   if (device_count == 1) device_count = (int)script->compile.num_replicas;
-  *add_entry(script, "compile")->compile = script->compile;
+  *add_entry(script, ENTRY_COMPILE)->compile = script->compile;
   if (device_count <= CORE_COUNT) add_launch(script, script->last_id, device_count);
   return NULL;
 }

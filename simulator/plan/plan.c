@@ -31,10 +31,6 @@ static Status *run_passes(void *argument) {
   return NULL;
 }
 
-static Status *guard_plan_arena(void *argument) {
-  return arena_guard(((Planning *)argument)->planner.plan_arena, run_passes, argument);
-}
-
 Status *numerics_check_type(Numerics numerics, ElementType type) {
   if (type != TYPE_C128 || numerics != NUMERICS_TPU) return NULL;
   return status_new(STATUS_INVALID_ARGUMENT, "Element type C128 is not supported on TPU.");
@@ -56,7 +52,7 @@ Status *plan_region(const Region *function, const Port *parameters, Numerics num
   // Constants are folded in the mode that the plan will run in.
   FloatMode callers_mode = float_mode_get();
   float_mode_set(float_mode_standard(numerics == NUMERICS_TPU));
-  Status *status = arena_guard(&arena, guard_plan_arena, &planning);
+  Status *status = arena_guard_both(&arena, &(*plan)->arena, run_passes, &planning);
   float_mode_set(callers_mode);
   arena_release(&arena);
   if (status) {

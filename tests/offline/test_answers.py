@@ -7,7 +7,9 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import CASES, EVERYWHERE, ON_A_TPU, ROOT, SIM, tpurr
+from conftest import CASES, EVERYWHERE, ON_A_TPU, SIM
+from support.commands import Tpurr
+from support.places import ROOT
 
 VARIANTS = {
     "undonated": "training",
@@ -39,7 +41,7 @@ def serve(recording, folder, cases, options=""):
     shutil.copy(recording.trace, folder / name)
     (folder / "moved.py").write_text("\n" * 150 + CASES.read_text())
     uri = f"trace://{name}{options}"
-    result = tpurr("run", "--on", uri, "--", sys.executable, "moved.py", *cases, cwd=folder)
+    result = Tpurr(folder)("run", "--on", uri, "--", sys.executable, "moved.py", *cases)
     return json.loads(result.stdout), result.stderr
 
 
@@ -116,8 +118,9 @@ def test_a_pallas_kernel_is_recognised_on_other_lines_of_another_file(simulated,
 
 
 @pytest.fixture(scope="module")
-def computed():
+def computed(tmp_path_factory):
     """What the cases that no trace has give on the simulator, with either numerics."""
+    tpurr = Tpurr(tmp_path_factory.mktemp("computed"))
 
     def on(uri, *cases):
         return json.loads(tpurr("run", "--on", uri, "--", sys.executable, CASES, *cases).stdout)
@@ -147,7 +150,7 @@ def test_misses_of_a_real_recording_are_simulated_beside_its_own_answers(
             np.testing.assert_allclose(got, wanted, rtol=1e-5, atol=1e-6)
 
 
-def test_each_process_of_a_job_is_served_its_own_trace(tmp_path):
+def test_each_process_of_a_job_is_served_its_own_trace(tpurr, tmp_path):
     job = ["--", sys.executable, ROOT / "tests/hosts/training.py", "--steps", "2"]
     recorded = tpurr("record", "-o", tmp_path, "--on", "sim://v5e-4", "--processes", 2, *job)
     served = tpurr("run", "--on", f"trace://{tmp_path}", "--processes", 2, *job)

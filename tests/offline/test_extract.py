@@ -6,9 +6,12 @@ import jax
 import ml_dtypes
 import numpy as np
 import pytest
-from conftest import ROOT, SIM, column, find_plugin, tpurr
+from conftest import SIM
 from jax._src.lib import xla_client
 from jax.extend.backend import get_backend
+from support.commands import Tpurr
+from support.places import REAL_PLUGIN, ROOT
+from support.tables import column
 
 X = np.linspace(-1, 2, 48, dtype=np.float32).reshape(4, 12)
 LEGACY = ROOT / "traces/legacy-pmap.trace"
@@ -25,6 +28,7 @@ def runs_of(trace, name):
 
 def extract(trace, entry, folder, uri, *flags):
     """Returns how many entries of each kind the new trace has, once it has been verified."""
+    tpurr = Tpurr(folder)
     small = folder / "small.trace"
     tpurr("extract", trace, "--op", entry, "-o", small, "--force")
     tpurr("check", small)
@@ -39,7 +43,7 @@ EXACTLY = ("--verify", "--bit-for-bit")
 
 def test_a_step_comes_with_the_steps_before_it_and_nothing_else(tapped, tmp_path):
     third = runs_of(tapped.trace, "jit_step")[2]
-    ops = extract(tapped.trace, third, tmp_path, f"pjrt://{find_plugin()}", *EXACTLY)
+    ops = extract(tapped.trace, third, tmp_path, f"pjrt://{REAL_PLUGIN}", *EXACTLY)
     assert [ops[kind] for kind in ("compile", "launch", "transfer_to", "transfer_from")] == [
         1,
         3,
@@ -82,7 +86,7 @@ def test_replicas_come_together(tmp_path):
 
 
 def files(trace, entry, folder, *flags):
-    tpurr("extract", trace, "--op", entry, "--files", folder, *flags)
+    Tpurr(folder.parent)("extract", trace, "--op", entry, "--files", folder, *flags)
     manifest = json.loads((folder / "manifest.json").read_text())
     assert len(list(folder.iterdir())) <= len(manifest["inputs"] + manifest["outputs"]) + 3
     return manifest, {path.stem: np.load(path) for path in folder.glob("*.npy")}
@@ -97,9 +101,7 @@ def run_with_xla(module, arrays):
 
 def test_xla_runs_a_step_on_inputs_that_were_never_on_the_host(tapped, tmp_path):
     last = runs_of(tapped.trace, "jit_step")[-1]
-    manifest, arrays = files(
-        tapped.trace, last, tmp_path / "a b", "--on", f"pjrt://{find_plugin()}"
-    )
+    manifest, arrays = files(tapped.trace, last, tmp_path / "a b", "--on", f"pjrt://{REAL_PLUGIN}")
     assert [item["source"] for item in manifest["inputs"]] == ["computed", "recorded"]
     np.testing.assert_array_equal(arrays["input-1"], X + np.float32(4))
     assert arrays["output-0"].tobytes().hex() == tapped.outcomes["training"][-1]
@@ -151,9 +153,9 @@ def test_xla_reads_a_legacy_program_and_numpy_its_inputs(tmp_path):
         (["--op", "17592186044428", "--files", "out"], "it has no program"),
     ],
 )
-def test_bad_usage_is_explained_and_leaves_nothing(tmp_path, arguments, words):
+def test_bad_usage_is_explained_and_leaves_nothing(tpurr, tmp_path, arguments, words):
     copy = tmp_path / "copy.trace"
     copy.write_bytes(LEGACY.read_bytes())
     arguments = [copy if argument == LEGACY else argument for argument in arguments]
-    assert words in tpurr("extract", copy, *arguments, status=2, cwd=tmp_path).stderr
+    assert words in tpurr("extract", copy, *arguments, status=2).stderr
     assert list(tmp_path.iterdir()) == [copy]
