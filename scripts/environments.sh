@@ -5,3 +5,5 @@ export JAX_ENV=$TPURR_CACHE/jax       # JAX 0.10.2, which speaks PJRT, and the P
 export NEWEST_ENV=$TPURR_CACHE/newest # The newest JAX.
 export TVM_ENV=$TPURR_CACHE/tvm       # TVM's compiler.
 export TPU_SKIP_MDS_QUERY=1
+# The clients are installed without bytecode, so that only the modules in use are compiled.
+unset PYTHONDONTWRITEBYTECODE
