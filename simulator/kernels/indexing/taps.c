@@ -28,6 +28,34 @@ static Span narrow(Span span, int64_t step, int64_t low, int64_t high) {
   return span;
 }
 
+// From `position` up to the next element, were the operand endless.
+static int64_t distance_to_element(const WindowDimension *window, int64_t position) {
+  if (position <= 0) return -position;
+  return window->base_dilation - 1 - (position - 1) % window->base_dilation;
+}
+
+// These two leap over holes, of which a few bytes can describe any number.
+
+// Drops the first of `hits` until one has an element at `shift`.
+static Span skip_windows(const WindowDimension *window, Span hits, int64_t shift) {
+  while (hits.first <= hits.last) {
+    int64_t distance = distance_to_element(window, hits.first * window->stride + shift);
+    if (distance == 0) break;
+    hits.first += divide_up(distance, window->stride);
+  }
+  return hits;
+}
+
+// How many taps after the one at `shift` none of `windows` has an element.
+static int64_t count_empty_taps(const WindowDimension *window, Span windows, int64_t shift) {
+  int64_t least = INT64_MAX;
+  for (int64_t w = windows.first; w <= windows.last && least > 0; w++) {
+    int64_t next = w * window->stride + shift + window->window_dilation;
+    least = min_i64(least, distance_to_element(window, next));
+  }
+  return divide_up(least, window->window_dilation);
+}
+
 static void visit_from(Visit *visit, int dim, int64_t elements, int64_t tile_offset,
                        int64_t operand_offset) {
   Tap *tap = &visit->tap;
@@ -50,11 +78,12 @@ static void visit_from(Visit *visit, int dim, int64_t elements, int64_t tile_off
   int64_t period = window.base_dilation / divisor;
   for (int64_t t = taps.first; t <= taps.last; t++) {
     int64_t shift = t * window.window_dilation - window.padding_low;
-    Span hits = narrow(windows, window.stride, -shift, extent - shift);
-    while (hits.first <= hits.last && (hits.first * window.stride + shift) % window.base_dilation) {
-      hits.first++;
+    Span hits =
+        skip_windows(&window, narrow(windows, window.stride, -shift, extent - shift), shift);
+    if (hits.first > hits.last) {
+      if (t < taps.last) t += count_empty_taps(&window, windows, shift);
+      continue;
     }
-    if (hits.first > hits.last) continue;
     int64_t count = tap->dims[dim] = (hits.last - hits.first) / period + 1;
     tap->tile_strides[dim] = count > 1 ? period * visit->tile_strides[dim] : 0;
     tap->operand_strides[dim] = count > 1 ? window.stride / divisor * operand_stride : 0;

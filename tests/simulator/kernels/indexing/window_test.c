@@ -91,7 +91,7 @@ Test(reduce_window, takes_elements_in_order) {
   for (int seed = 0; seed < 500; seed++) {
     Random *random = &(Random){seed};
     Shape shape = random_shape(random, TYPE_F32, seed % 4, seed % 9 > 0, 6);
-    check_reduce_window(random, seed, shape, random_window(random, shape, PICK(random, 1, 3, 4)),
+    check_reduce_window(random, seed, shape, random_window(random, shape, PICK(random, 1, 3, 4, 9)),
                         random_between(random, RULE_ADD, RULE_SUBTRACT_FROM_SECOND));
   }
 }
@@ -152,6 +152,32 @@ Test(reduce_window, handles_a_few_large_windows) {
       at->stride *= 2;
     }
     check_reduce_window(random, seed, shape, window, PICK(random, RULE_ADD, RULE_MINIMUM));
+  }
+}
+
+// Place by place, these windows of 2^30 would take minutes. Window w sums the 128 numbers from w
+// on. A few windows are taken one by one, and many as a tile.
+Test(reduce_window, leaps_over_the_holes_of_a_dilated_operand) {
+  enum { LENGTH = 256, HOLE = 1 << 23 };
+  static const int64_t window_counts[] = {3, 40};
+  for (size_t i = 0; i < COUNT_OF(window_counts); i++) {
+    int64_t size = (int64_t)HOLE * (LENGTH / 2);
+    int64_t end = (window_counts[i] - 1) * HOLE + size;
+    WindowDimension at = {size, HOLE, 0, end - ((int64_t)(LENGTH - 1) * HOLE + 1), 1, HOLE};
+    Array operand = array_of_zeros(SHAPE(TYPE_S32, LENGTH));
+    Array sums = array_of_zeros(SHAPE(TYPE_S32, window_counts[i]));
+    FOR_INDEX(index, operand.shape) {
+      array_set(operand, index, (double)index.at[0]);
+    }
+    FOR_INDEX(index, sums.shape) {
+      array_set(sums, index, 64 * (127 + 2 * (double)index.at[0]));
+    }
+    Case test = {OP_REDUCE_WINDOW,
+                 {.window = window_of(&at, 1)},
+                 {build_combiner(OP_ADD, TYPE_S32)},
+                 {operand, array_of_zeros(SHAPE(TYPE_S32))},
+                 {sums}};
+    case_check(&(Random){1}, &test, 0);
   }
 }
 
