@@ -56,6 +56,13 @@ void id_set_add(IdSet *set, IdRange range) {
   set->count += begin + 1 - end;
 }
 
+Status *id_set_include(IdSet *set, IdRange range) {
+  if (range.count == 0 || id_set_overlaps(set, range)) return NULL;
+  if (!id_set_reserve(set, 1)) return status_out_of_memory();
+  id_set_add(set, range);
+  return NULL;
+}
+
 void id_set_clear(IdSet *set) {
   free(set->spans);
   *set = (IdSet){0};

@@ -23,4 +23,7 @@ MUST_USE bool id_set_reserve(IdSet *set, size_t additions);
 // Adds a range that is not empty, does not overlap the set, and has had room reserved.
 void id_set_add(IdSet *set, IdRange range);
 
+// Both at once. Does nothing if `range` is empty or overlaps the set.
+MUST_USE Status *id_set_include(IdSet *set, IdRange range);
+
 void id_set_clear(IdSet *set);

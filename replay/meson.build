@@ -20,6 +20,7 @@ replay = declare_dependency(
       'engine/errands.c',
       'engine/feed.c',
       'engine/flights.c',
+      'engine/holdups.c',
       'engine/inventory.c',
       'engine/lineage.c',
       'engine/made_up.c',

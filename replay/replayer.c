@@ -25,7 +25,6 @@ struct Replayer {
   Feed *feed;
   Stopwatch stopwatch;
   Activity running;  // What the trace's entries count as.
-  int64_t seq;       // Of the latest flight.
   Traffic traffic;
   int64_t shared_id;  // Of the latest shared launch that had succeeded, and its stream.
   int64_t shared_stream;
@@ -33,7 +32,7 @@ struct Replayer {
 
 // Lets the device finish on the clock, before it stops for something else.
 static Status *pause_for(Replayer *replayer, Activity activity) {
-  TRY(traffic_settle(&replayer->traffic, replayer->seq));
+  TRY(traffic_settle(&replayer->traffic, replayer->traffic.seq));
   stopwatch_switch(&replayer->stopwatch, activity);
   return NULL;
 }
@@ -109,11 +108,23 @@ static Status *unless_found(const Replayer *replayer, Status *status) {
   return NULL;
 }
 
-static Status *convert_inputs(Replayer *replayer, Flight *flight, Conversion *conversion) {
-  if (flight->horizon >= flight->seq || flight->amid_gang) {
-    return status_new(STATUS_UNIMPLEMENTED, "that cannot be done while a launch talks to the host");
-  }
+static Status *refuse_conversion(void) {
+  return status_new(STATUS_UNIMPLEMENTED, "that cannot be done while a launch talks to the host");
+}
+
+static bool is_conversing(const Flight *flight, UNUSED int64_t argument) {
+  return flight->converses || flight->open_exchanges;
+}
+
+// A conversion waits for its arrays, whatever they are waiting for.
+static Status *pause_to_convert(Replayer *replayer) {
   TRY(pause_for(replayer, ACTIVITY_CONVERTING));
+  return flights_count(&replayer->traffic.flights, is_conversing, 0) ? refuse_conversion() : NULL;
+}
+
+static Status *convert_inputs(Replayer *replayer, Flight *flight, Conversion *conversion) {
+  if (flight->horizon >= flight->seq || flight->amid_gang) return refuse_conversion();
+  TRY(pause_to_convert(replayer));
   return unless_found(replayer, conversion_begin(conversion, flight->request->launch));
 }
 
@@ -123,7 +134,7 @@ static Status *send_converted(Replayer *replayer, Flight *flight, const Mismatch
   Status *status = convert_inputs(replayer, flight, &conversion);
   if (status) feed_return(replayer->feed, flight);
   if (!status) status = send(replayer, flight);
-  if (!status) status = pause_for(replayer, ACTIVITY_CONVERTING);
+  if (!status) status = pause_to_convert(replayer);
   if (!status) status = unless_found(replayer, conversion_finish(&conversion));
   replayer->result->converted += conversion.moved;
   replayer->result->converted_placeholders |= conversion.moved_placeholders;
@@ -180,16 +191,12 @@ static Status *replay_entry(Replayer *replayer, Flight *flight) {
   return launched ? send_launch(replayer, flight, launched) : send(replayer, flight);
 }
 
-static bool belongs_to(const Flight *flight, int64_t client) {
-  return client == NO_VALUE || flight->client == client;
-}
-
 static bool has_outcome_for(const Flight *flight, int64_t client) {
-  return flight_has_outcome(flight) && belongs_to(flight, client);
+  return flight_has_outcome(flight) && flight_belongs_to(flight, client);
 }
 
 static bool was_cancelled_for(const Flight *flight, int64_t client) {
-  return flight->status == STATUS_CANCELLED && belongs_to(flight, client);
+  return flight->status == STATUS_CANCELLED && flight_belongs_to(flight, client);
 }
 
 // A free succeeds even if only the close let it start, by cancelling a run that was ahead of it.
@@ -199,8 +206,8 @@ static bool ended_unaided_for(const Flight *flight, int64_t client) {
 
 static bool may_never_end_for(const Flight *flight, int64_t client) {
   bool frees = entry_table[entry_kind(flight->request)].only_frees;
-  return belongs_to(flight, client) &&
-         (flight->open_ended || (flight->status == NO_VALUE && !frees));
+  return flight_belongs_to(flight, client) &&
+         (flight->open_ended || flight->held || (flight->status == NO_VALUE && !frees));
 }
 
 // Closing cancels, so the entries that got to their end in the recording get there first.
@@ -209,13 +216,15 @@ static Status *replay_close(Replayer *replayer, const Flight *cue) {
   Clients *clients = &replayer->clients;
   bool cancels = flights_count(flights, was_cancelled_for, cue->client);
   TRY(flights_await_each(flights, cancels ? ended_unaided_for : has_outcome_for, cue->client));
+  TRY(traffic_give_up(&replayer->traffic, cue->client));
   stopwatch_switch(&replayer->stopwatch, ACTIVITY_UNMEASURED);
   bool keeps = cue->cue == CUE_CLOSE && clients_would_keep(clients, cue->client) &&
                !flights_count(flights, may_never_end_for, cue->client);
   if (!keeps) {
     TRY(cue->cue == CUE_RESET ? clients_reset(clients) : clients_close(clients, cue->client));
+    holdups_cancel(&replayer->traffic.holdups, cue->client);
   }
-  TRY(flights_await_each(flights, belongs_to, cue->client));
+  TRY(flights_await_each(flights, flight_belongs_to, cue->client));
   if (keeps) clients_recycle(clients, cue);
   clients->errands.last_id = 0;
   return NULL;
@@ -254,13 +263,14 @@ static Status *replay_cue(Replayer *replayer, const Flight *cue) {
 static Status *replay_flight(Replayer *replayer, Flight *flight) {
   int64_t horizon = flight->horizon;
   bool amid_gang = flight->amid_gang;
-  replayer->seq = flight->seq;
+  IdRange ids = flight->ids;
+  replayer->traffic.seq = flight->seq;
   bool is_entry = flight->cue == CUE_ENTRY;
   Status *status = is_entry ? replay_entry(replayer, flight) : replay_cue(replayer, flight);
   if (!is_entry) feed_return(replayer->feed, flight);
   replayer->traffic.horizon = horizon;
   replayer->traffic.amid_gang = amid_gang;
-  return status;
+  return status ? status : holdups_pass(&replayer->traffic.holdups, ids);
 }
 
 static Status *run_pass(Replayer *replayer) {
@@ -281,16 +291,21 @@ Status *replayer_run(Replayer *replayer, PassKind kind, ReplayResult *result) {
   replayer->kind = kind;
   replayer->result = result;
   replayer->running = ACTIVITY_UNMEASURED;
-  replayer->seq = 0;
   TRY(feed_start(decoder_produce, &replayer->input,
                  options->read_ahead ? options->read_ahead : DEFAULT_READ_AHEAD, &replayer->feed));
-  traffic_init(&replayer->traffic, &replayer->clients, options, replayer->feed, result);
+  traffic_init(&replayer->traffic, &replayer->clients, options, replayer->feed, result,
+               trace_info(replayer->input.trace)->complete && !options->stop_seq);
   stopwatch_start(&replayer->stopwatch, options->shim, kind);
   Status *status = run_pass(replayer);
   result->times = stopwatch_stop(&replayer->stopwatch);
   // Closing a client is what ends the entries that wait for something which will never come.
-  if (status || feed_has_failed(replayer->feed)) clients_abandon(&replayer->clients);
-  if (!status) status = flights_await_each(&replayer->traffic.flights, belongs_to, NO_VALUE);
+  Flights *flights = &replayer->traffic.flights;
+  if (status || feed_has_failed(replayer->feed) ||
+      flights_count(flights, may_never_end_for, NO_VALUE)) {
+    clients_abandon(&replayer->clients);
+    holdups_cancel(&replayer->traffic.holdups, NO_VALUE);
+  }
+  if (!status) status = flights_await_each(flights, flight_belongs_to, NO_VALUE);
   traffic_destroy(&replayer->traffic);
   return status_first(status, feed_stop(replayer->feed));
 }

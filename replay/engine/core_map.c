@@ -17,10 +17,6 @@ typedef struct Cores {
   size_t count;
 } Cores;
 
-static Status *skip_entry(UNUSED void *context, UNUSED const EntryRow *row) {
-  return NULL;
-}
-
 static Status *find_slice(void *context, const CallRow *row) {
   Filling *filling = context;
   if (!call_succeeded(row, METHOD_QUERY_SYSTEM_INFO)) return NULL;
@@ -83,7 +79,7 @@ static Status *fill(void *argument) {
         info->process_index, info->process_count, slice->host_id, slice->host_count);
   }
   Status *status =
-      trace_scan(filling->trace, &(TraceVisitor){skip_entry, find_slice, .context = filling});
+      trace_scan(filling->trace, &(TraceVisitor){.on_call = find_slice, .context = filling});
   if (!filling->recorded) return status;
   status_free(status);
   return pair(filling->map, filling->recorded->system_info, slice);

@@ -18,13 +18,6 @@ void course_follow_close(Course *course) {
   map_clear(&course->gangs, free);
 }
 
-static Status *remember(IdSet *set, IdRange ids) {
-  if (id_set_overlaps(set, ids)) return NULL;
-  if (!id_set_reserve(set, 1)) return status_out_of_memory();
-  id_set_add(set, ids);
-  return NULL;
-}
-
 // A program that cannot be read has no name.
 static bool is_named(const CompileRequest *request, const ExecutableInfo *info, const char *name) {
   if (info) return strcmp(info->name, name) == 0;
@@ -41,16 +34,11 @@ static Status *follow_compile(Course *course, const Flight *flight) {
   bool described = response && response->response_case == STREAM_RESPONSE__ENTRY__RESPONSE_COMPILE;
   const ExecutableInfo *info = described ? response->compile->executable : NULL;
   IdRange program = {flight->seq, 1};
-  if (info && info->has_host_transfers) TRY(remember(&course->talkers, program));
+  if (info && info->has_host_transfers) TRY(id_set_include(&course->talkers, program));
   const char *name = course->range.program;
   return name && is_named(flight->request->compile, info, name)
-             ? remember(&course->counted, program)
+             ? id_set_include(&course->counted, program)
              : NULL;
-}
-
-static int replica_count(const RequestEntry *request) {
-  if (entry_kind(request) != ENTRY_EXECUTE || !request->execute->device_assignment) return 1;
-  return request->execute->device_assignment->replica_count;
 }
 
 // A driver may start the replicas of a run together although the recorded one did not.
@@ -60,7 +48,7 @@ static Status *follow_run(Course *course, const EntryRow *row, Flight *flight) {
       !map_get_id(&course->gangs, row->program) &&
       (!course->range.program || id_set_contains(&course->counted, row->program));
   course->runs += flight->counts_as_run;
-  int replicas = replica_count(flight->request);
+  int replicas = request_replica_count(flight->request);
   if (replicas <= 1) return NULL;
   int64_t *arrived = map_slot(&course->gangs, row->program, sizeof *arrived);
   if (!arrived) return status_out_of_memory();
@@ -75,30 +63,41 @@ static bool talks_to_host(const Course *course, const EntryRow *row, EntryKind k
 
 bool course_entry_converses(const Course *course, const EntryRow *row,
                             const RequestEntry *request) {
-  return talks_to_host(course, row, entry_kind(request)) || replica_count(request) > 1;
+  return talks_to_host(course, row, entry_kind(request)) || request_replica_count(request) > 1;
 }
 
-static bool refers_ahead(const Course *course, const RequestEntry *request) {
+typedef struct Looking {
+  const Course *course;
+  Flight *flight;
+} Looking;
+
+// Notes the ids that the entry names before the trace has come to them.
+static Status *look_ahead(void *argument) {
+  const Course *course = ((Looking *)argument)->course;
+  Flight *flight = ((Looking *)argument)->flight;
   References fields[ENTRY_MAX_REFERENCES];
-  size_t field_count = entry_references(request, fields);
+  size_t field_count = entry_references(flight->request, fields);
   for (const References *field = fields; field < fields + field_count; field++) {
-    for (size_t i = 0; i < field->count; i++) {
-      if (!id_set_contains(&course->seen, field->ids[i])) return true;
+    for (const int64_t *id = field->ids; id < field->ids + field->count; id++) {
+      if (id_set_contains(&course->seen, *id)) continue;
+      ARENA_APPEND(&flight->arena, flight->ahead, flight->ahead_count, *id);
     }
   }
-  return false;
+  return NULL;
 }
 
 Status *course_follow(Course *course, const EntryRow *row, Flight *flight) {
   const RequestEntry *request = flight->request;
   EntryKind kind = entry_kind(request);
-  flight->open_ended = talks_to_host(course, row, kind) || refers_ahead(course, request) ||
-                       (replica_count(request) > 1 && row->status != STATUS_OK);
+  TRY(arena_guard(&flight->arena, look_ahead, &(Looking){course, flight}));
+  flight->converses = kind == ENTRY_LAUNCH && talks_to_host(course, row, kind);
+  flight->open_ended = talks_to_host(course, row, kind) || flight->ahead_count ||
+                       (request_replica_count(request) > 1 && row->status != STATUS_OK);
   if (flight->open_ended && flight_has_outcome(flight)) {
     course->horizon = max_i64(course->horizon, row->done_seq);
   }
-  int64_t outputs = kind == ENTRY_LAUNCH ? entry_created_handles(request).count : 0;
-  TRY(remember(&course->seen, (IdRange){request->operation_id, 1 + outputs}));
+  flight->ids = request_ids(request);
+  TRY(id_set_include(&course->seen, flight->ids));
   if (kind == ENTRY_COMPILE) return follow_compile(course, flight);
   return entry_table[kind].lane == LANE_COMPUTE ? follow_run(course, row, flight) : NULL;
 }

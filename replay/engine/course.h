@@ -2,7 +2,8 @@
 //
 // A replay must never wait for an entry that needs one which it has yet to send. Few entries can:
 // those that name a later one, those that talk to the host, and the replicas of a run. Once the
-// recording has answered them, everything that has been sent can finish.
+// recording has answered them, everything that has been sent can finish, if the trace is sound and
+// whole. holdups.h sees to those that are not.
 #pragma once
 
 #include "driver/id_set.h"
@@ -23,7 +24,8 @@ typedef struct Course {
 
 void course_destroy(Course *course);
 
-// Sees each entry in order, and sets the flight's `open_ended` and `counts_as_run`.
+// Sees each entry in order, and sets the flight's `ids`, `ahead`, `converses`, `open_ended` and
+// `counts_as_run`.
 MUST_USE Status *course_follow(Course *course, const EntryRow *row, Flight *flight);
 
 // Says that a client has closed, so that no more replicas are to come.

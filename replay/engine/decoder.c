@@ -230,11 +230,18 @@ static Status *put_launch_and_checks(Decoder *decoder, Flight *flight,
   return put_cue(decoder, CUE_CHECKPOINT_END, launch.seq, NO_VALUE);
 }
 
+// A free that came after its client's Close had nothing left to do, and would now lack its handles.
+static bool is_late_free(const Decoder *decoder, const EntryRow *row) {
+  return row->client != decoder->last_client && row->status == STATUS_OK &&
+         !inventory_is_open(&decoder->inventory, row->client) &&
+         entry_table[entry_kind_from_name(row->kind)].only_frees;
+}
+
 static Status *on_entry(void *context, const EntryRow *row) {
   Decoder *decoder = context;
   decoder->cut_short = is_past_stop(decoder, row->seq);
   if (decoder->cut_short) return status_new(STATUS_CANCELLED, "the other processes stop here");
-  if (!row->request.data) return NULL;
+  if (!row->request.data || is_late_free(decoder, row)) return NULL;
   Flight *flight = flight_create();
   if (!flight) return status_out_of_memory();
   Checkpoint checkpoint = {0};

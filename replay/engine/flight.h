@@ -35,6 +35,7 @@ typedef struct Flight {
   bool counts_as_run;  // For ReplayRange.
   bool in_checkpoint;  // A transfer that is not in the trace, and has no id yet.
   bool open_ended;     // It may need an entry that comes later in the trace.
+  bool converses;      // A launch that talks to the host.
   // Of the trace up to and including this flight: whether some replicas of a run are still to come,
   // and the last done_seq of an open-ended entry.
   bool amid_gang;
@@ -52,6 +53,10 @@ typedef struct Flight {
   ResponseEntry *response;  // Of a compile or a host exchange; and, to verify, of a download.
   Bytes missing_payload;    // The digest of the response's, if the trace lacks the contents.
 
+  IdRange ids;     // Its request_ids(), as recorded. None in a checkpoint.
+  int64_t *ahead;  // The recorded ids that it names, and that no earlier entry has.
+  size_t ahead_count;
+
   size_t checkpoint_item;  // Which output it downloads.
   Subject subject;         // To verify.
   Leftover *leftovers;     // Of CUE_CLOSE, if there are to be several passes.
@@ -60,8 +65,28 @@ typedef struct Flight {
   // The replaying thread's notes:
   struct ReplayStream *stream;
   int64_t last_exchange;  // Of a launch: the id of its latest host exchange, or 0.
+  int64_t last_question;  // And the recorded id of the latest that has landed, or 0.
+  size_t open_exchanges;  // And how many are in flight.
   bool awaited;
+  bool held;       // It cannot land until more is sent, as holdups_find() last saw it.
+  bool cancelled;  // Its client has closed.
 } Flight;
+
+static inline int request_replica_count(const RequestEntry *request) {
+  if (entry_kind(request) != ENTRY_EXECUTE || !request->execute->device_assignment) return 1;
+  return request->execute->device_assignment->replica_count;
+}
+
+// The entry's own id, and those of its outputs.
+static inline IdRange request_ids(const RequestEntry *request) {
+  int64_t outputs = entry_kind(request) == ENTRY_LAUNCH ? entry_created_handles(request).count : 0;
+  return (IdRange){request->operation_id, 1 + outputs};
+}
+
+// Every flight belongs to NO_VALUE.
+static inline bool flight_belongs_to(const Flight *flight, int64_t client) {
+  return client == NO_VALUE || flight->client == client;
+}
 
 // Whether the recording shows how the entry ends. Otherwise it may need what was never recorded.
 static inline bool flight_has_outcome(const Flight *flight) {

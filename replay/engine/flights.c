@@ -11,9 +11,11 @@ typedef struct Arrival {
   uint8_t encoded[];
 } Arrival;
 
-void flights_init(Flights *flights, bool keeps_members, Landing *land, void *context) {
+void flights_init(Flights *flights, bool keeps_members, Landing *land, Review *review,
+                  void *context) {
   *flights = (Flights){
       .land = land,
+      .review = review,
       .context = context,
       .keeps_members = keeps_members,
       .mutex = PTHREAD_MUTEX_INITIALIZER,
@@ -74,6 +76,25 @@ Flight *flights_find(const Flights *flights, int64_t id) {
   return map_get_id(&flights->by_id, id);
 }
 
+void flights_each(const Flights *flights, void (*visit)(void *context, void *flight),
+                  void *context) {
+  map_each(&flights->by_id, visit, context);
+}
+
+static void excuse_if_held(void *context, void *value) {
+  Flight *flight = value;
+  if (!flight->held || !flight->awaited) return;
+  flight->awaited = false;
+  ((Flights *)context)->awaited_count--;
+}
+
+static Status *excuse_held(Flights *flights) {
+  bool any_held = false;
+  if (flights->awaited_count) TRY(flights->review(flights->context, &any_held));
+  if (any_held) flights_each(flights, excuse_if_held, flights);
+  return NULL;
+}
+
 static Status *land(Flights *flights, const Arrival *arrival) {
   Flight *flight = map_remove_id(&flights->by_id, arrival->id);
   if (!flight) return NULL;
@@ -93,6 +114,7 @@ static Status *land(Flights *flights, const Arrival *arrival) {
 static Status *land_arrivals(Flights *flights) {
   Status *status = NULL;
   do {
+    TRY(excuse_held(flights));
     pthread_mutex_lock(&flights->mutex);
     while (flights->awaited_count && !flights->inbox && !flights->lost_arrival) {
       pthread_cond_wait(&flights->arrived, &flights->mutex);

@@ -11,9 +11,13 @@
 // Takes a flight back. `response` is NULL if the replay has failed and will not wait for it.
 typedef Status *Landing(void *context, Flight *flight, const ResponseEntry *response);
 
+// Marks as `held` the flights that must not be waited for, and says whether there may be any.
+typedef Status *Review(void *context, bool *any_held);
+
 // The fields are private.
 typedef struct Flights {
   Landing *land;
+  Review *review;
   void *context;
   bool keeps_members;
   Map by_id;
@@ -25,7 +29,8 @@ typedef struct Flights {
 } Flights;
 
 // Unless `keeps_members`, a response reaches `land` with only its id, status and host transfer.
-void flights_init(Flights *flights, bool keeps_members, Landing *land, void *context);
+void flights_init(Flights *flights, bool keeps_members, Landing *land, Review *review,
+                  void *context);
 
 // The streams are closed by now.
 void flights_destroy(Flights *flights);
@@ -38,6 +43,10 @@ MUST_USE Status *flights_add(Flights *flights, Flight *flight);
 
 Flight *flights_find(const Flights *flights, int64_t id);
 
+// In the order in which they were added.
+void flights_each(const Flights *flights, void (*visit)(void *context, void *flight),
+                  void *context);
+
 typedef bool Chooser(const Flight *flight, int64_t argument);
 
 size_t flights_count(const Flights *flights, Chooser *chooses, int64_t argument);
@@ -46,5 +55,6 @@ size_t flights_count(const Flights *flights, Chooser *chooses, int64_t argument)
 MUST_USE Status *flights_poll(Flights *flights);
 
 // Each lands flights until one, or all that `chooses` picks, have landed. They must be submitted.
+// Those that the review finds held, at first or later, are let be.
 MUST_USE Status *flights_await(Flights *flights, Flight *flight);
 MUST_USE Status *flights_await_each(Flights *flights, Chooser *chooses, int64_t argument);

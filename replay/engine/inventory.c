@@ -29,6 +29,10 @@ Status *inventory_open(Inventory *inventory, int64_t client) {
   return NULL;
 }
 
+bool inventory_is_open(const Inventory *inventory, int64_t client) {
+  return map_get_id(&inventory->clients, client);
+}
+
 int64_t inventory_any_client(const Inventory *inventory) {
   const Holdings *holdings = map_first(&inventory->clients);
   return holdings ? holdings->client : NO_VALUE;

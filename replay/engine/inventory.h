@@ -12,6 +12,8 @@ void inventory_clear(Inventory *inventory);
 
 MUST_USE Status *inventory_open(Inventory *inventory, int64_t client);
 
+bool inventory_is_open(const Inventory *inventory, int64_t client);
+
 // Any client that is open, or NO_VALUE.
 int64_t inventory_any_client(const Inventory *inventory);
 

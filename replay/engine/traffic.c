@@ -30,14 +30,16 @@ static bool has_transfer(const ResponseEntry *response) {
   return response && response->response_case == STREAM_RESPONSE__ENTRY__RESPONSE_HOST_EXCHANGE;
 }
 
+static bool was_last_exchange(const Flight *flight) {
+  return entry_kind(flight->request) == ENTRY_HOST_EXCHANGE && flight->status == STATUS_OK &&
+         !has_transfer(flight->response);
+}
+
 // A launch that makes more transfers than it did would wait for ever for a reply that the trace
 // does not have. It gets a failure instead.
 static Status *refuse_extra_transfer(Clients *clients, const Flight *flight,
                                      const ResponseEntry *response) {
-  bool was_last = flight->status == STATUS_OK && !has_transfer(flight->response);
-  if (entry_kind(flight->request) != ENTRY_HOST_EXCHANGE || !was_last || !has_transfer(response)) {
-    return NULL;
-  }
+  if (!was_last_exchange(flight) || !has_transfer(response)) return NULL;
   StatusMessage failure = STATUS_MESSAGE__INIT;
   failure.code = STATUS_FAILED_PRECONDITION;
   failure.message = "it makes more host transfers than were recorded";
@@ -60,6 +62,9 @@ static Status *land(void *context, Flight *flight, const ResponseEntry *response
   if (response) {
     status = verifier_judge(traffic->options, flight, response, traffic->result);
     if (!status) status = refuse_extra_transfer(traffic->clients, flight, response);
+    bool ends =
+        has_transfer(response) ? was_last_exchange(flight) : response->status->code == STATUS_OK;
+    holdups_land(&traffic->holdups, flight, ends);
     flight->stream->flight_count--;
     close_if_drained(traffic, flight->stream);
   }
@@ -67,15 +72,28 @@ static Status *land(void *context, Flight *flight, const ResponseEntry *response
   return status;
 }
 
+static Status *review(void *context, bool *any_held) {
+  Traffic *traffic = context;
+  return holdups_find(&traffic->holdups, traffic->seq, any_held);
+}
+
 void traffic_init(Traffic *traffic, Clients *clients, const ReplayOptions *options, Feed *feed,
-                  ReplayResult *result) {
-  *traffic = (Traffic){.clients = clients, .options = options, .feed = feed, .result = result};
-  flights_init(&traffic->flights, options->verify, land, traffic);
+                  ReplayResult *result, bool trace_is_whole) {
+  *traffic = (Traffic){
+      .holdups = {&traffic->flights},
+      .clients = clients,
+      .options = options,
+      .feed = feed,
+      .result = result,
+      .trace_is_whole = trace_is_whole,
+  };
+  flights_init(&traffic->flights, options->verify, land, review, traffic);
 }
 
 void traffic_destroy(Traffic *traffic) {
   map_clear(&traffic->streams, close_stream);
   flights_destroy(&traffic->flights);
+  holdups_destroy(&traffic->holdups);
 }
 
 static Status *find_stream(Traffic *traffic, int64_t number, ReplayStream **found) {
@@ -120,13 +138,32 @@ Status *traffic_settle(Traffic *traffic, int64_t seq) {
                             traffic_can_settle(traffic, seq) ? INT64_MAX : seq);
 }
 
+// A free succeeds once its client has closed.
+static void disown_if_held(void *client, void *value) {
+  Flight *flight = value;
+  bool frees = entry_table[entry_kind(flight->request)].only_frees;
+  if (flight->held && !frees && flight_belongs_to(flight, *(int64_t *)client)) {
+    flight->status = NO_VALUE;
+  }
+}
+
+Status *traffic_give_up(Traffic *traffic, int64_t client) {
+  if (traffic->trace_is_whole) TRY(holdups_check(&traffic->holdups, client, INT64_MAX));
+  flights_each(&traffic->flights, disown_if_held, &client);
+  traffic->held_up = false;
+  return NULL;
+}
+
 // Waits for the entry that has the replay's `id`, if it was answered before `seq`.
 static Status *await_entry(Traffic *traffic, int64_t id, int64_t seq) {
   Flight *flight = flights_find(&traffic->flights, id);
-  if (!flight || !was_done_before(flight, seq) || traffic->amid_gang) return NULL;
+  if (!flight || !was_done_before(flight, seq) || traffic->amid_gang || traffic->held_up)
+    return NULL;
   TRY(traffic_flush(traffic));
   flight = flights_find(&traffic->flights, id);
-  return flight ? flights_await(&traffic->flights, flight) : NULL;
+  if (flight) TRY(flights_await(&traffic->flights, flight));
+  traffic->held_up = flights_find(&traffic->flights, id);
+  return NULL;
 }
 
 // A host exchange replies to the one before it, whatever else its client was waiting for.
@@ -148,6 +185,11 @@ static Status *bound_flights(Traffic *traffic, const Flight *flight) {
   if (!flight->starts_batch && traffic->stretch_bytes <= 2 * (size_t)STRETCH_BYTES) return NULL;
   TRY(traffic_flush(traffic));
   TRY(flights_await_each(&traffic->flights, was_done_before, traffic->stretch_start));
+  // A stretch late, since a tap may record a launch's last reply just after its end.
+  if (traffic->trace_is_whole) {
+    TRY(holdups_check(&traffic->holdups, NO_VALUE, traffic->stretch_start));
+  }
+  traffic->held_up = false;
   traffic->stretch_start = flight->seq;
   traffic->stretch_entries = 0;
   traffic->stretch_bytes = 0;
@@ -176,6 +218,8 @@ Status *traffic_add(Traffic *traffic, Flight *flight) {
     feed_return(traffic->feed, flight);
     return status;
   }
+  holdups_add(&traffic->holdups, flight);
+  traffic->held_up &= entry_kind(flight->request) != ENTRY_HOST_EXCHANGE;
   flight->stream->flight_count++;
   traffic->batch_stream = flight->stream;
   traffic->batch[traffic->batch_size++] = flight->request;
