@@ -6,6 +6,10 @@
 // Below this, entry ids are positive.
 enum { CLIENT_ID_END = CLIENT_ID_LIMIT / 2 };
 
+// Each entry that finishes has its client's waiting exchanges looked at, under the one mutex. A
+// sound client has one for each launch that it has queued.
+enum { MOST_EXCHANGES = 4096 };
+
 void client_retire(Client *client) {
   if (!client->closed || client->ticket_count > 0) return;
   job_dismiss(client);
@@ -18,9 +22,16 @@ void client_retire(Client *client) {
   free(client);
 }
 
-static Status *check_arrival(Client *client, IdRange ids) {
+static Status *check_arrival(Client *client, const Ticket *ticket) {
+  IdRange ids = ticket->ids;
   if (id_set_overlaps(&client->received, ids)) {
     return status_new(STATUS_ALREADY_EXISTS, "id %" PRId64 " has been used before", ids.first);
+  }
+  if (ticket->task.kind == ENTRY_HOST_EXCHANGE && client->exchange_count == MOST_EXCHANGES) {
+    return status_new(STATUS_RESOURCE_EXHAUSTED,
+                      "its client has %d of them unanswered; send each once the one before it has "
+                      "been answered",
+                      MOST_EXCHANGES);
   }
   // Finishing cannot fail, so its memory is set aside now.
   bool room = id_set_reserve(&client->received, 1) &&
@@ -42,13 +53,14 @@ void client_admit(Scheduler *scheduler, Ticket *ticket) {
                            ticket->ids.first, id, closed ? "is closed" : "was never opened"));
     return;
   }
-  Status *refusal = check_arrival(client, ticket->ids);
+  Status *refusal = check_arrival(client, ticket);
   if (refusal) {
     ticket_fail(ticket, refusal);
     return;
   }
   id_set_add(&client->received, ticket->ids);
   client->ticket_count++;
+  client->exchange_count += ticket->task.kind == ENTRY_HOST_EXCHANGE;
   client->active_tick = scheduler->tick;
   ticket->client = client;
 }
@@ -130,7 +142,7 @@ static bool close_client(Scheduler *scheduler, uint32_t id) {
   pthread_mutex_unlock(&scheduler->mutex);
   map_each(&resources, release_handle, scheduler->backend);
   map_clear(&resources, NULL);
-  tickets_run(&ready);
+  tickets_hand_off(&ready);
   return was_open;
 }
 

@@ -8,13 +8,21 @@
 
 #define LONGEST_TIMEOUT_MS (INT64_MAX / 4 / MILLISECOND)
 
+// A client chooses how long its job is kept, so the oldest go early if there are more than this.
+enum { MOST_DESERTED_JOBS = 1024 };
+
 void jobs_forget(Scheduler *scheduler, int64_t now) {
+  size_t deserted = 0;
+  for (const SharedJob *job = scheduler->jobs; job; job = job->next) {
+    deserted += job->client_count == 0;
+  }
   for (SharedJob **link = &scheduler->jobs; *link;) {
     SharedJob *job = *link;
-    if (job->client_count > 0 || now < job->kept_until) {
+    if (job->client_count > 0 || (now < job->kept_until && deserted <= MOST_DESERTED_JOBS)) {
       link = &job->next;
       continue;
     }
+    deserted--;
     *link = job->next;
     status_free(job->fault);
     free(job->name);

@@ -198,15 +198,23 @@ static void create(Ticket *ticket, int64_t handle, int core) {
 }
 
 // Handles are created even by an entry that fails, so that they can be freed like any other.
-static void create_all(Ticket *ticket) {
+// They take no HBM then, so they need a limit of their own.
+static Status *create_all(Ticket *ticket) {
   const RequestEntry *entry = ticket->task.entry;
   IdRange handles = entry_created_handles(entry);
+  size_t most = ticket_scheduler(ticket)->most_handles;
+  if (map_count(&ticket->client->resources) + handles.count > most) {
+    return status_new(
+        STATUS_RESOURCE_EXHAUSTED,
+        "a client may have at most %zu handles; free some, those of failed entries too", most);
+  }
   bool spread = ticket->task.kind == ENTRY_LAUNCH && !ticket->task.status;
   for (int64_t i = 0; i < handles.count; i++) {
     int core = entry_core(entry);
     if (spread) core = entry->launch->core_id[i * entry->launch->n_core_id / handles.count];
     create(ticket, handles.first + i, core);
   }
+  return NULL;
 }
 
 // The processes of a job are held to the same programs by the fingerprints in their descriptions.
@@ -229,8 +237,7 @@ static Status *resolve(void *argument) {
   }
   if (!ticket->task.status) ticket_fail(ticket, check_placement(ticket));
   if (ticket->task.kind == ENTRY_UNLOAD_ALL) unload_all(ticket);
-  create_all(ticket);
-  return NULL;
+  return create_all(ticket);
 }
 
 void resources_resolve(Ticket *ticket) {

@@ -1,7 +1,10 @@
 // The driver's entry points: streams, and entries arriving on them.
 #include <stdlib.h>
 
+#include "base/arithmetic.h"
 #include "driver/scheduler/state.h"
+
+enum { ENTRIES_PER_TURN = 256, MOST_HANDLES = 4 * LAUNCH_MAX_OUTPUTS };
 
 static Status *open_stream(Driver *driver, Listener listener, Stream **stream) {
   Queue *queue = malloc(sizeof *queue);
@@ -55,22 +58,30 @@ static void enqueue(Scheduler *scheduler, Ticket *ticket, ReadyList *ready) {
   }
 }
 
-static void submit(Stream *stream, const StreamRequest *request, UNUSED Bytes wire) {
-  Scheduler *scheduler = (Scheduler *)stream->driver;
-  Queue *queue = (Queue *)stream;
-  ReadyList ready = {0};
+// Making the tickets without the mutex gives other clients their turn within a large request.
+static void enqueue_some(Queue *queue, RequestEntry *const *entries, size_t count,
+                         ReadyList *ready) {
+  Scheduler *scheduler = (Scheduler *)queue->stream.driver;
+  Ticket *tickets[ENTRIES_PER_TURN];
+  for (size_t i = 0; i < count; i++) {
+    int64_t id = entries[i]->operation_id;
+    tickets[i] = ticket_new(queue, entries[i]);
+    if (!tickets[i]) listener_answer(queue->listener, id, status_out_of_memory(), NULL);
+  }
   pthread_mutex_lock(&scheduler->mutex);
-  for (size_t i = 0; i < request->n_entry; i++) {
-    Ticket *ticket = ticket_new(queue, request->entry[i]);
-    if (ticket) {
-      enqueue(scheduler, ticket, &ready);
-      continue;
-    }
-    pthread_mutex_unlock(&scheduler->mutex);
-    listener_answer(queue->listener, request->entry[i]->operation_id, status_out_of_memory(), NULL);
-    pthread_mutex_lock(&scheduler->mutex);
+  for (size_t i = 0; i < count; i++) {
+    if (tickets[i]) enqueue(scheduler, tickets[i], ready);
   }
   pthread_mutex_unlock(&scheduler->mutex);
+}
+
+static void submit(Stream *stream, const StreamRequest *request, UNUSED Bytes wire) {
+  ReadyList ready = {0};
+  size_t count = request->n_entry;
+  for (size_t first = 0; first < count; first += ENTRIES_PER_TURN) {
+    enqueue_some((Queue *)stream, request->entry + first,
+                 min_i64((int64_t)(count - first), ENTRIES_PER_TURN), &ready);
+  }
   tickets_run(&ready);
 }
 
@@ -78,6 +89,7 @@ static void destroy(Driver *driver) {
   Scheduler *scheduler = (Scheduler *)driver;
   watchdog_stop(scheduler);
   clients_close_all(scheduler);
+  pool_destroy(scheduler->pool);
   jobs_forget(scheduler, INT64_MAX);
   scheduler->backend->vtable->destroy(scheduler->backend);
   free(scheduler);
@@ -101,9 +113,15 @@ Status *scheduler_create(Backend *backend, int64_t patience, Driver **driver) {
       .backend = backend,
       .mutex = PTHREAD_MUTEX_INITIALIZER,
       .changed = PTHREAD_COND_INITIALIZER,
+      .most_handles = MOST_HANDLES,
       .patience = patience,
       .watchdog_needed = PTHREAD_COND_INITIALIZER,
   };
+  Status *status = pool_create(1, &scheduler->pool);
+  if (status) {
+    destroy(&scheduler->driver);
+    return status;
+  }
   *driver = &scheduler->driver;
   return NULL;
 }

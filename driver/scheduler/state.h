@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "base/map.h"
+#include "base/pool.h"
 #include "driver/id_set.h"
 #include "driver/scheduler/scheduler.h"
 
@@ -62,8 +63,9 @@ enum { REMEMBERED_CAUSES = 64 };
 typedef struct Client {
   uint32_t id;
   bool closed;
-  Seat *seat;           // NULL outside a job.
-  size_t ticket_count;  // The client is freed when it is closed and has no tickets.
+  Seat *seat;             // NULL outside a job.
+  size_t ticket_count;    // The client is freed when it is closed and has no tickets.
+  size_t exchange_count;  // Those of them that are host exchanges.
   IdSet received;
   IdSet finished;
   IdSet failed;
@@ -117,6 +119,7 @@ struct Ticket {
   Ticket *behind;            // On its queue.
   Ticket *next_ready;        // In a ReadyList.
   struct ReadyList *runner;  // The list that it was last run from.
+  PoolJob job;               // If it is handed off.
   Ticket *prev;              // In its client's `parked` or `running`.
   Ticket *next;
 };
@@ -130,11 +133,13 @@ typedef struct ReadyList {
 struct Scheduler {
   Driver driver;
   Backend *backend;
+  Pool *pool;  // For the tickets that are handed off.
   pthread_mutex_t mutex;
   pthread_cond_t changed;  // A queue has drained, a host exchange has come or a client has closed.
   Map clients;             // The open ones, by id.
   uint32_t last_client_id;
-  SharedJob *jobs;  // Oldest first.
+  size_t most_handles;  // Of each client.
+  SharedJob *jobs;      // Oldest first.
 
   int64_t patience;
   int64_t tick;  // The watchdog's clock. It stands still while nothing is parked.
@@ -190,6 +195,10 @@ void tickets_wake(Client *client, ReadyList *ready);
 void tickets_run(ReadyList *ready);
 void ticket_finish(Ticket *ticket, ReadyList *ready);
 
+// As tickets_run(), but those that need the back end get threads of their own. It is for a thread
+// that other clients depend on, which a long compile or an endless loop must not hold.
+void tickets_hand_off(ReadyList *ready);
+
 // resource.c
 
 // Fills in the task's objects, frees handles and creates new ones. Faults fail the ticket.
@@ -225,7 +234,7 @@ void job_dismiss(const Client *client);
 // Refuses a core of the slice that belongs to another process.
 MUST_USE Status *job_check_core(const Client *client, int64_t core);
 
-// Frees the jobs that have no clients and are not kept until after `now`.
+// Frees the jobs that have no clients and are not kept until after `now`, or are too many.
 void jobs_forget(Scheduler *scheduler, int64_t now);
 
 // meeting.c

@@ -132,6 +132,7 @@ static void retire(Ticket *ticket, Status *cause, ReadyList *ready) {
     }
     tickets_wake(client, ready);
     client->ticket_count--;
+    client->exchange_count -= ticket->task.kind == ENTRY_HOST_EXCHANGE;
     client_retire(client);
   }
   leave_queue(ticket, ready);
@@ -208,6 +209,25 @@ void task_resume(Task *task) {
   Ticket *ticket = (Ticket *)task;
   ticket->next_ready = NULL;
   tickets_run(&(ReadyList){ticket, ticket});
+}
+
+static void resume_on_pool(void *task) {
+  task_resume(task);
+}
+
+void tickets_hand_off(ReadyList *ready) {
+  while (ready->first) {
+    Ticket *ticket = ready->first;
+    ready->first = ticket->next_ready;
+    if (!needs_backend(&ticket->task)) {
+      ticket_finish(ticket, ready);
+      continue;
+    }
+    ticket->job = (PoolJob){resume_on_pool, &ticket->task};
+    Status *status = pool_post(ticket_scheduler(ticket)->pool, &ticket->job);
+    if (status) task_resume(&ticket->task);
+    status_free(status);
+  }
 }
 
 static void release_one(const Ticket *ticket, ReadyList *ready) {

@@ -68,7 +68,7 @@ static void *watch(void *argument) {
     bool any_part_waits = meetings_expire(scheduler, &round.ready);
     if (!round.anything_parked && !any_part_waits) scheduler->watchdog_state = WATCHDOG_ASLEEP;
     pthread_mutex_unlock(&scheduler->mutex);
-    tickets_run(&round.ready);
+    tickets_hand_off(&round.ready);
     pthread_mutex_lock(&scheduler->mutex);
   }
   pthread_mutex_unlock(&scheduler->mutex);

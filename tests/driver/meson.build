@@ -5,7 +5,10 @@ suites += {
     'sources': files(
       'element_type_test.c',
       'id_set_test.c',
-      'scheduler_test.c',
+      'scheduler/counter.c',
+      'scheduler/scheduler_test.c',
+      'scheduler/sharing_test.c',
+      'scheduler/watchdog_test.c',
       'shape_test.c',
       'sharding_test.c',
       'strided_test.c',

@@ -1,130 +1,8 @@
-// Ordering, handles and failures, against a back end that only counts.
-//
-// A buffer is one integer. An upload sets it, or fails if it is empty. An execute gives each
-// replica ten times the sum of all inputs, plus its number. A launch swaps its input for the host's
-// reply.
-#include "driver/scheduler/scheduler.h"
-
-#include <stdlib.h>
-
-#include "base/pool.h"
-#include "tests/support/assertions.h"
-#include "tests/support/builder.h"
+// Ordering, handles and failures.
+#include "tests/driver/scheduler/counter.h"
 #include "tests/support/random.h"
-#include "tests/support/session.h"
 
-static Pool *pool;
-static atomic_int live_values;
-static bool asynchronous;
-
-static int *number(Objects objects) {
-  return objects.at[0]->value;
-}
-
-static Status *ask_host(Task *task) {
-  Xla__ShapeProto shape = XLA__SHAPE_PROTO__INIT;
-  HostExchangeResponse transfer = HOST_EXCHANGE_RESPONSE__INIT;
-  transfer.shape = &shape;
-  transfer.channel_id = *number(task->reads);
-  return task_exchange(task, &transfer, number(task->creates), sizeof(int));
-}
-
-static Status *perform(void *argument) {
-  Task *task = argument;
-  for (size_t i = 0; i < task->creates.count; i++, live_values++) {
-    task->creates.at[i]->value = calloc(1, sizeof(int));
-  }
-  int sum = 0;
-  for (int i = 0; i < task->replica_count; i++) {
-    sum += *number(task->replicas[i]->reads);
-  }
-  for (int i = 0; i < task->replica_count; i++) {
-    *number(task->replicas[i]->writes) = 10 * sum + i;
-  }
-  if (task->kind == ENTRY_TRANSFER_TO) {
-    ProtobufCBinaryData data = task->entry->transfer_to->data;
-    if (data.len == 0) return status_new(STATUS_DATA_LOSS, "empty upload");
-    *number(task->writes) = *(const int *)data.data;
-  } else if (task->kind == ENTRY_TRANSFER_FROM_TO) {
-    *number(task->writes) = *number(task->reads);
-  } else if (task->kind == ENTRY_TRANSFER_FROM) {
-    task->response.response_case = STREAM_RESPONSE__ENTRY__RESPONSE_TRANSFER_FROM;
-    task->response.transfer_from =
-        message_new(&task->arena, &transfer_from_device_response__descriptor);
-    task->response.transfer_from->data =
-        (ProtobufCBinaryData){sizeof(int), task->reads.at[0]->value};
-  }
-  return task->kind == ENTRY_LAUNCH ? ask_host(task) : NULL;
-}
-
-static void perform_later(void *argument) {
-  Task *task = argument;
-  task->status = arena_guard(&task->arena, perform, task);
-  task_finish(task);
-}
-
-static bool run(UNUSED Backend *backend, Task *task) {
-  if (!asynchronous && task->kind != ENTRY_LAUNCH) {
-    task->status = arena_guard(&task->arena, perform, task);
-    return true;
-  }
-  PoolJob *job = arena_try_alloc(&task->arena, 1, sizeof *job);
-  *job = (PoolJob){perform_later, task};
-  if (pool_post(pool, job)) abort();
-  return false;
-}
-
-static void release(UNUSED Backend *backend, UNUSED ObjectKind kind, void *value) {
-  live_values--;
-  free(value);
-}
-
-static void destroy(UNUSED Backend *backend) {
-  pool_destroy(pool);
-}
-
-static Driver *driver;
-static Session *session;
-
-static void start(int64_t patience) {
-  static const BackendVtable vtable = {.run = run, .release = release, .destroy = destroy};
-  static Backend backend = {&vtable, SESSION_STREAMS};
-  ASSERT_OK(pool_create(1, &pool));
-  ASSERT_OK(scheduler_create(&backend, patience, &driver));
-  session = session_open(driver);
-}
-
-static void start_patient(void) {
-  start(3600 * SECOND);
-}
-
-static void start_impatient(void) {
-  start(600 * MILLISECOND);
-}
-
-static void stop(void) {
-  session_close(session);
-  driver_destroy(driver);
-  if (live_values != 0) abort();
-}
-
-TestSuite(scheduler, .init = start_patient, .fini = stop, .timeout = 60);
-TestSuite(watchdog, .init = start_impatient, .fini = stop, .timeout = 60);
-
-static int64_t buffer_of(int core, int value) {
-  int64_t buffer = SUBMIT(core, entry_alloc, core, SHAPE(TYPE_S32));
-  SUBMIT(core, entry_upload, buffer, &value, sizeof value);
-  return buffer;
-}
-
-static int64_t download_after(int stream, int64_t buffer, int64_t id) {
-  return session_submit(session, stream, entry_after(entry_download(session, buffer), HANDLES(id)));
-}
-
-static int downloaded(int64_t id) {
-  ASSERT_OK(session_status(session, id));
-  return *(const int *)session_response(session, id)->transfer_from->data.data;
-}
+TestSuite(scheduler, .init = counter_start, .fini = counter_stop, .timeout = 60);
 
 Test(scheduler, a_copy_waits_for_a_target_that_has_not_arrived) {
   int64_t source = buffer_of(0, 7);
@@ -208,23 +86,6 @@ Test(scheduler, a_tuple_neither_frees_nor_keeps_its_leaves) {
   SUBMIT(0, entry_dealloc, input);
   ASSERT_FAILS(STATUS(0, entry_execute, loaded, HANDLES(inputs), HANDLES(output)), STATUS_NOT_FOUND,
                "freed");
-}
-
-// One of two replicas, which run on cores 3 and 1 in that order, from and into `buffer`.
-static int64_t submit_replica(int core, int64_t program, int64_t buffer) {
-  static int64_t cores[] = {3, 1};
-  Xla__DeviceAssignmentProto *assignment =
-      message_new(test_arena(), &xla__device_assignment_proto__descriptor);
-  Xla__DeviceAssignmentProto__ComputationDevice *devices =
-      message_new(test_arena(), &xla__device_assignment_proto__computation_device__descriptor);
-  devices->n_replica_device_ids = COUNT_OF(cores);
-  devices->replica_device_ids = cores;
-  ARENA_APPEND(test_arena(), assignment->computation_devices, assignment->n_computation_devices,
-               devices);
-  int64_t loaded = SUBMIT(core, entry_load, core, program);
-  RequestEntry *execute = entry_execute(session, loaded, HANDLES(buffer), HANDLES(buffer));
-  execute->execute->device_assignment = assignment;
-  return session_submit(session, core, execute);
 }
 
 Test(scheduler, replicas_run_together_in_each_cores_order) {
@@ -323,29 +184,4 @@ Test(scheduler, dependencies_hold_under_any_arrival_order) {
     }
   }
   cr_assert_eq(downloaded(download_after(0, buffer, written)), 42);
-}
-
-Test(watchdog, an_id_that_never_comes_is_named_and_the_stream_goes_on) {
-  int64_t skipped = entry_empty(session)->operation_id;
-  int64_t buffer = buffer_of(0, 8);
-  int64_t dependant = download_after(1, buffer, download_after(0, buffer, skipped));
-  ASSERT_FAILS(STATUS(2, entry_download, buffer + 999), STATUS_NOT_FOUND, "unknown handle");
-  ASSERT_FAILS(session_status(session, dependant), STATUS_NOT_FOUND,
-               "no entry with that id has arrived");
-  cr_assert_eq(downloaded(SUBMIT(0, entry_download, buffer)), 8);
-}
-
-Test(watchdog, a_cycle_is_broken) {
-  RequestEntry *first = entry_memory_stats(session, 0);
-  RequestEntry *second = entry_after(entry_memory_stats(session, 0), HANDLES(first->operation_id));
-  session_submit(session, 1, second);
-  session_submit(session, 0, entry_after(first, HANDLES(second->operation_id)));
-  ASSERT_FAILS(session_status(session, second->operation_id), STATUS_ABORTED,
-               "cannot start before");
-}
-
-Test(watchdog, a_replica_that_never_joins_is_named) {
-  int64_t lonely = submit_replica(3, SUBMIT(0, entry_compile, NO_BYTES, 2), buffer_of(3, 1));
-  ASSERT_FAILS(session_status(session, lonely), STATUS_DEADLINE_EXCEEDED,
-               "replica 1 of 2, on core 1");
 }
