@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "api/schemes.h"
+#include "api/share.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
@@ -20,7 +21,8 @@
 static ServerOptions serving = {.address = DEFAULT_ADDRESS};
 static int insecure;
 static int backlog_mib = DEFAULT_BACKLOG_MIB;
-static const char *uri;
+static int quota;
+static const char *uri = DEFAULT_URI;
 static const char *trace_path;
 static int force;
 
@@ -41,6 +43,10 @@ static const struct poptOption options[] = {
     {"force", 0, POPT_ARG_NONE, &force, 0, "Overwrite the trace if it exists", NULL},
     {"backlog", 0, POPT_ARG_INT | POPT_ARGFLAG_SHOW_DEFAULT, &backlog_mib, 0,
      "How much a stream may leave unread before its downloads fail", "MIB"},
+    {"quota", 0, POPT_ARG_INT, &quota, 0,
+     "How many clients, and how many streams, a connection may have open (default: 4096, and 4 for "
+     "each core)",
+     "N"},
     KERNEL_FLAGS,
     {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)security_options, 0, "Beyond loopback:", NULL},
     POPT_TABLEEND,
@@ -48,13 +54,17 @@ static const struct poptOption options[] = {
 
 static Status *create_server(Server **server) {
   if (backlog_mib < 1) return status_new(STATUS_INVALID_ARGUMENT, "--backlog must be at least 1");
-  serving.backlog = (size_t)backlog_mib << 20;
+  if (quota < 0) return status_new(STATUS_INVALID_ARGUMENT, "--quota must not be negative");
+  serving.quota = (Quota){
+      .holdings = quota,
+      .backlog = (size_t)backlog_mib << 20,
+      .for_proxy = share_is_served(uri),
+  };
   serving.insecure = insecure;
   return server_create(&serving, server);
 }
 
 static Status *open_back_end(Driver **driver) {
-  if (!uri) uri = DEFAULT_URI;
   TRY(kernel_flags_apply(&uri, 1));
   TraceOptions shim = {.path = trace_path, .overwrite = force, .back_end = uri};
   TRY(driver_open(shim.back_end, driver));

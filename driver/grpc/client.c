@@ -190,18 +190,28 @@ static Status *read_timing(const Uri *uri, Timing *timing) {
   return uri_number(uri, "keepalive", least, most, &timing->keepalive);
 }
 
+// gRPC's name for `address`, which may end with a slash as URLs do. The caller frees it.
+static Status *resolver_target(const char *address, char **target) {
+  int length = (int)strlen(address);
+  length -= length > 0 && address[length - 1] == '/';
+  if (asprintf(target, RESOLVER "%.*s", length, address) < 0) return status_out_of_memory();
+  Status *status = address_check(*target + strlen(RESOLVER));
+  if (status) free(*target);
+  return status;
+}
+
 Status *remote_driver_open(const Uri *uri, Driver **driver) {
   Timing timing = default_timing;
-  TRY(address_check(uri->target));
   TRY(uri_check_options(uri, (const char *[]){"connect_timeout", "timeout", "keepalive", "tls_ca",
                                               "tls_cert", "tls_key", NULL}));
   TRY(read_timing(uri, &timing));
   TlsFiles tls = {uri_option(uri, "tls_ca"), uri_option(uri, "tls_cert"),
                   uri_option(uri, "tls_key")};
   char *target = NULL;
+  TRY(resolver_target(uri->target, &target));
   Remote *remote = malloc(sizeof *remote);
-  if (!remote || asprintf(&target, RESOLVER "%s", uri->target) < 0) {
-    free(remote);
+  if (!remote) {
+    free(target);
     return status_out_of_memory();
   }
   *remote = (Remote){

@@ -62,18 +62,20 @@ static void on_written(void *context, UNUSED bool ok) {
   grpc_byte_buffer_destroy(outbox->writing);
   outbox->writing = NULL;
   outbox->backlog -= outbox->writing_cost;
+  if (outbox->total) *outbox->total -= outbox->writing_cost;
   if (outbox->queue) write_next(outbox);
   pthread_cond_broadcast(&outbox->shrunk);
   pthread_mutex_unlock(&outbox->mutex);
 }
 
-void outbox_init(Outbox *outbox, grpc_call *call) {
+void outbox_init(Outbox *outbox, grpc_call *call, atomic_size_t *total) {
   *outbox = (Outbox){
       .call = call,
       .mutex = PTHREAD_MUTEX_INITIALIZER,
       .shrunk = PTHREAD_COND_INITIALIZER,
       .written = {on_written, outbox},
   };
+  outbox->total = total;
 }
 
 void outbox_send(Outbox *outbox, Parcel *parcels) {
@@ -81,6 +83,7 @@ void outbox_send(Outbox *outbox, Parcel *parcels) {
   pthread_mutex_lock(&outbox->mutex);
   for (const Parcel *parcel = parcels; parcel; parcel = parcel->next) {
     outbox->backlog += cost(parcel);
+    if (outbox->total) *outbox->total += cost(parcel);
   }
   DL_CONCAT(outbox->queue, parcels);
   if (!outbox->writing) write_next(outbox);

@@ -1,6 +1,8 @@
 // The sending half of a stream: a queue in front of the one write that gRPC allows at a time.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "driver/grpc/transport.h"
 
 // An encoded message. Parcels form lists with utlist's DL_ macros, and are released with free().
@@ -26,13 +28,15 @@ typedef struct Outbox {
   pthread_cond_t shrunk;
   Parcel *queue;
   size_t backlog;  // What is queued or being written, in bytes and with overheads.
+  atomic_size_t *total;
   grpc_byte_buffer *writing;
   size_t writing_cost;
   Callback written;
 } Outbox;
 
-// An outbox without a backlog holds nothing, and needs no clean-up.
-void outbox_init(Outbox *outbox, grpc_call *call);
+// An outbox without a backlog holds nothing, and needs no clean-up. The backlog is also counted
+// in `total`, which is borrowed, unless that is NULL.
+void outbox_init(Outbox *outbox, grpc_call *call, atomic_size_t *total);
 
 // Takes a list of parcels, and never blocks. They are dropped if the call has died.
 void outbox_send(Outbox *outbox, Parcel *parcels);

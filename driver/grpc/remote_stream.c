@@ -224,7 +224,7 @@ Status *remote_open_stream(Driver *driver, Listener listener, Stream **stream) {
       .on_ended = {on_ended, opened},
       .changed = PTHREAD_COND_INITIALIZER,
   };
-  outbox_init(&opened->outbox, opened->call);
+  outbox_init(&opened->outbox, opened->call, NULL);
   const grpc_op start[] = {
       {.op = GRPC_OP_SEND_INITIAL_METADATA},
       {.op = GRPC_OP_RECV_INITIAL_METADATA, .data.recv_initial_metadata = {&opened->headers}},

@@ -19,6 +19,7 @@
 
 typedef struct Member {
   uint32_t id;
+  Account *account;
   int64_t added;
   int64_t max_idle;  // 0 for no limit.
   int64_t last_busy;
@@ -28,7 +29,6 @@ typedef struct Member {
   bool abandoned;
   struct Member *prev;
   struct Member *next;
-  char peer[];
 } Member;
 
 struct Roster {
@@ -45,19 +45,21 @@ struct Roster {
 };
 
 static bool belongs_to(const Member *member, const char *peer) {
-  return strcmp(member->peer, peer) == 0;
+  return strcmp(member->account->peer, peer) == 0;
 }
 
 static void forget(Roster *roster, Member *member) {
   if (!member) return;
   map_remove_id(&roster->by_id, member->id);
   DL_DELETE(roster->members, member);
+  account_give_back(member->account, HOLDING_CLIENT);
   free(member);
 }
 
 // `connected` is NULL if the connections are not known.
 static bool has_vanished(Member *member, const Map *connected, int64_t now) {
-  bool present = !connected || map_get(connected, member->peer, strlen(member->peer));
+  const char *peer = member->account->peer;
+  bool present = !connected || map_get(connected, peer, strlen(peer));
   if (member->active || present) member->last_connected = now;
   if (member->active || member->unanswered > 0) member->last_busy = now;
   member->active = false;
@@ -118,9 +120,13 @@ static void *run_sweeps(void *argument) {
   return NULL;
 }
 
-static void unlock_and_sweep(Roster *roster) {
+static void request_sweep(Roster *roster) {
   roster->sweep_wanted = true;
   pthread_cond_signal(&roster->woken);
+}
+
+static void unlock_and_sweep(Roster *roster) {
+  request_sweep(roster);
   pthread_mutex_unlock(&roster->mutex);
 }
 
@@ -156,17 +162,16 @@ void roster_destroy(Roster *roster) {
   free(roster);
 }
 
-Status *roster_add(Roster *roster, const OpenResponse *opened, const char *peer) {
-  size_t peer_size = strlen(peer) + 1;
-  Member *member = malloc(sizeof *member + peer_size);
+Status *roster_add(Roster *roster, const OpenResponse *opened, Account *account) {
+  Member *member = malloc(sizeof *member);
   if (!member) return status_out_of_memory();
   *member = (Member){
       .id = opened->client_id,
+      .account = account,
       .added = clock_now(),
       .max_idle = opened->max_idle_time_seconds * SECOND,
       .active = true,
   };
-  memcpy(member->peer, peer, peer_size);
   pthread_mutex_lock(&roster->mutex);
   forget(roster, map_get_id(&roster->by_id, member->id));
   bool added = map_put_id(&roster->by_id, member->id, member);
@@ -174,7 +179,8 @@ Status *roster_add(Roster *roster, const OpenResponse *opened, const char *peer)
   if (member->id < CLIENT_ID_LIMIT) {
     roster->ever_added[member->id / CHAR_BIT] |= 1 << member->id % CHAR_BIT;
   }
-  unlock_and_sweep(roster);
+  if (roster->members == member || roster->all_abandoned) request_sweep(roster);
+  pthread_mutex_unlock(&roster->mutex);
   if (added) return NULL;
   free(member);
   return status_out_of_memory();

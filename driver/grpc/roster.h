@@ -7,6 +7,7 @@
 #pragma once
 
 #include "driver/driver.h"
+#include "driver/grpc/quota.h"
 
 typedef struct Roster Roster;
 
@@ -19,7 +20,8 @@ void roster_abandon_all(Roster *roster);
 // Waits until the abandoned clients are closed. Accepts NULL.
 void roster_destroy(Roster *roster);
 
-MUST_USE Status *roster_add(Roster *roster, const OpenResponse *opened, const char *peer);
+// If it succeeds, it takes over a HOLDING_CLIENT of `account`, which is the connection's.
+MUST_USE Status *roster_add(Roster *roster, const OpenResponse *opened, Account *account);
 
 // Refuses a client that is another peer's, or was never added. One that has since been closed holds
 // nothing, so the driver may answer for it.

@@ -38,10 +38,10 @@ typedef struct Loan {
 
 typedef struct ServedStream {
   grpc_call *call;
-  const char *peer;
+  Account *account;
+  const Quota *quota;
   Roster *roster;
   Outbox outbox;
-  size_t backlog;
   int cancelled;  // Written by gRPC, before on_ended().
 
   pthread_mutex_t mutex;
@@ -70,6 +70,7 @@ static void free_batch(Batch *batch) {
 static void release_batch(ServedStream *stream, Batch *batch) {
   if (--batch->holders > 0) return;
   stream->held -= cost(batch);
+  stream->account->unanswered -= cost(batch);
   if (stream->held <= WINDOW) stream->widening = 0;
   free_batch(batch);
   pthread_cond_signal(&stream->changed);
@@ -77,7 +78,7 @@ static void release_batch(ServedStream *stream, Batch *batch) {
 
 static void abandon_client(void *context, void *id) {
   const ServedStream *stream = context;
-  roster_abandon(stream->roster, *(uint32_t *)id, stream->peer);
+  roster_abandon(stream->roster, *(uint32_t *)id, stream->account->peer);
 }
 
 static void lose(ServedStream *stream) {
@@ -139,11 +140,15 @@ static Status *check_backlog(ServedStream *stream, const StreamResponse *respons
   for (size_t i = 0; i < response->n_entry; i++) {
     has_data |= response->entry[i]->response_case == STREAM_RESPONSE__ENTRY__RESPONSE_TRANSFER_FROM;
   }
-  if (!has_data || outbox_wait(&stream->outbox, stream->backlog, 0)) return NULL;
+  if (!has_data) return NULL;
+  size_t most = stream->quota->backlog;
+  bool stream_fits = outbox_wait(&stream->outbox, most, 0);
+  if (stream_fits) most *= 2;
+  if (stream_fits && stream->account->unread <= most) return NULL;
   return status_new(STATUS_RESOURCE_EXHAUSTED,
-                    "its stream has left over %zu MiB of responses unread; ask again once they "
-                    "are read, or raise the server's --backlog",
-                    stream->backlog >> 20);
+                    "its %s has left over %zu MiB of responses unread; ask again once they are "
+                    "read, or raise the server's --backlog",
+                    stream_fits ? "connection" : "stream", most >> 20);
 }
 
 static void on_response(void *context, const StreamResponse *response, Bytes wire) {
@@ -202,7 +207,7 @@ static void refuse_foreign_entries(ServedStream *stream, Batch *batch) {
     int64_t id = entry->operation_id;
     bool nameless = id == 0 && entry->malformed && entry_kind(entry) == ENTRY_UNKNOWN;
     Status *status =
-        nameless ? NULL : roster_check_owner(stream->roster, id_client(id), stream->peer);
+        nameless ? NULL : roster_check_owner(stream->roster, id_client(id), stream->account->peer);
     if (status) listener_answer((Listener){send_or_cancel, stream}, id, status, NULL);
     if (!status) request->entry[kept++] = entry;
     status_free(status);
@@ -217,6 +222,7 @@ static Status *submit_batch(ServedStream *stream, Stream *target, Batch *batch) 
   size_t lent = 0;
   pthread_mutex_lock(&stream->mutex);
   stream->held += cost(batch);
+  stream->account->unanswered += cost(batch);
   while (!status && lent < batch->request->n_entry) {
     status = lend_entry(stream, batch, lent);
     if (!status) lent++;
@@ -233,9 +239,15 @@ static Status *submit_batch(ServedStream *stream, Stream *target, Batch *batch) 
   return status;
 }
 
+// A stream that holds nothing always reads, since the others may be waiting for its next entry.
+static bool is_full(const ServedStream *stream) {
+  return stream->held > WINDOW + stream->widening ||
+         (stream->held > 0 && stream->account->unanswered > stream->quota->unanswered);
+}
+
 static void wait_for_room(ServedStream *stream) {
   pthread_mutex_lock(&stream->mutex);
-  while (!stream->ended && stream->held > WINDOW + stream->widening) {
+  while (!stream->ended && is_full(stream)) {
     uint64_t answers = stream->answers;
     bool woken = clock_wait_until(&stream->changed, &stream->mutex, clock_now() + STALL_TIME);
     size_t most = stream->converses ? MOST_WIDENING_FOR_REPLIES : MOST_WIDENING;
@@ -259,17 +271,16 @@ static Status *forward_requests(ServedStream *stream, Stream *target) {
   }
 }
 
-void stream_serve(grpc_call *call, const char *peer, Driver *driver, Roster *roster,
-                  size_t backlog) {
+void stream_serve(grpc_call *call, Account *account, Driver *driver, Roster *roster) {
   ServedStream stream = {
       .call = call,
-      .peer = peer,
+      .account = account,
+      .quota = &account->accounts->quota,
       .roster = roster,
-      .backlog = backlog,
       .mutex = PTHREAD_MUTEX_INITIALIZER,
       .changed = PTHREAD_COND_INITIALIZER,
   };
-  outbox_init(&stream.outbox, call);
+  outbox_init(&stream.outbox, call, &account->unread);
   Callback ended = {on_ended, &stream};
   grpc_op watch = {.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
                    .data.recv_close_on_server.cancelled = &stream.cancelled};

@@ -1,4 +1,4 @@
-// Accepts calls, gives each a thread, and answers the unary ones.
+// Accepts calls, and gives a thread to each that its connection has the quota for.
 #include "driver/grpc/server.h"
 
 #include <grpc/support/alloc.h>
@@ -7,9 +7,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/pool.h"
 #include "base/thread.h"
+#include "driver/grpc/served_call.h"
 #include "driver/grpc/served_stream.h"
 
 // Pings find a client whose machine went away without closing the connection.
@@ -18,7 +18,7 @@ enum { PING_INTERVAL_MS = 300 * 1000, PING_TIMEOUT_MS = 300 * 1000 };
 struct Server {
   char *address;
   bool authenticates;
-  size_t backlog;
+  Accounts accounts;
   Poller poller;
   grpc_server *grpc;
   Pool *pool;
@@ -33,101 +33,40 @@ typedef struct Incoming {
   grpc_call *call;
   grpc_call_details details;
   grpc_metadata_array metadata;
+  Holding holding;
+  Account *account;  // NULL until the call is charged to it.
   PoolJob job;
 } Incoming;
-
-static Status *find_method(grpc_slice path, Method *method) {
-  for (*method = 0; *method < METHOD_COUNT; ++*method) {
-    char known[64];
-    snprintf(known, sizeof known, SERVICE_PATH "%s", method_table[*method].name);
-    if (grpc_slice_str_cmp(path, known) == 0) return NULL;
-  }
-  return status_new(STATUS_UNIMPLEMENTED, "%.*s is not a method of " SERVICE_PATH,
-                    (int)GRPC_SLICE_LENGTH(path), GRPC_SLICE_START_PTR(path));
-}
-
-static Status *receive_request(const Incoming *incoming, Call *call) {
-  TRY(find_method(incoming->details.method, &call->method));
-  const MethodInfo *method = &method_table[call->method];
-  grpc_byte_buffer *buffer = NULL;
-  grpc_op receive = {.op = GRPC_OP_RECV_MESSAGE, .data.recv_message.recv_message = &buffer};
-  batch_run(incoming->call, &receive, 1);
-  if (!buffer) return status_new(STATUS_INVALID_ARGUMENT, "%s has no request", method->name);
-  TRY(buffer_take(buffer, call->arena, &call->request_wire));
-  return message_unpack(call->arena, method->request, call->request_wire, &call->request);
-}
-
-// A reset ends everyone's clients. Peers that need certificates may be strangers to each other.
-static Status *check_reset(const Server *server, const char *peer) {
-  if (!server->authenticates || !roster_has_others(server->roster, peer)) return NULL;
-  return status_new(STATUS_PERMISSION_DENIED,
-                    "a reset would end the clients of other connections; close your own instead");
-}
-
-// Makes the call, and keeps the roster in step with it.
-static Status *call_driver(const Server *server, Call *call, const char *peer) {
-  int64_t start = clock_now();
-  if (call->method == METHOD_CLOSE) {
-    uint32_t client_id = ((const CloseRequest *)call->request)->client_id;
-    TRY(roster_check_owner(server->roster, client_id, peer));
-    return roster_close(server->roster, call);
-  }
-  if (call->method == METHOD_RESET) TRY(check_reset(server, peer));
-  const OpenRequest *open = call->method == METHOD_OPEN ? (const OpenRequest *)call->request : NULL;
-  if (open && open->has_beside_client_id) {
-    TRY(roster_check_owner(server->roster, open->beside_client_id, peer));
-  }
-  TRY(driver_call(server->driver, call));
-  if (call->method == METHOD_RESET) roster_remove_before(server->roster, start);
-  if (!open) return NULL;
-  const OpenResponse *opened = (const OpenResponse *)call->response;
-  Status *status = roster_add(server->roster, opened, peer);
-  if (status) status_free(driver_close_client(server->driver, opened->client_id));
-  return status;
-}
-
-static void serve_unary(const Incoming *incoming, const char *peer) {
-  int cancelled = 0;
-  Completion ended;
-  grpc_op watch = {.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
-                   .data.recv_close_on_server.cancelled = &cancelled};
-  batch_start(incoming->call, &watch, 1, completion_prepare(&ended));
-
-  Arena arena = {0};
-  Call call = {.arena = &arena};
-  Status *status = receive_request(incoming, &call);
-  if (!status) status = call_driver(incoming->server, &call, peer);
-  if (!status) {
-    grpc_byte_buffer *buffer = buffer_from_message(call.response, call.response_wire);
-    grpc_op send = {.op = GRPC_OP_SEND_MESSAGE, .data.send_message.send_message = buffer};
-    batch_run(incoming->call, &send, 1);
-    grpc_byte_buffer_destroy(buffer);
-  }
-  call_finish(incoming->call, status);
-  completion_wait(&ended);
-  status_free(status);
-  arena_release(&arena);
-}
 
 static void free_incoming(Incoming *incoming) {
   grpc_metadata_array_destroy(&incoming->metadata);
   grpc_call_details_destroy(&incoming->details);
   if (incoming->call) grpc_call_unref(incoming->call);
+  account_give_back(incoming->account, incoming->holding);
   free(incoming);
 }
 
 static void serve_call(void *argument) {
   Incoming *incoming = argument;
-  char *peer = grpc_call_get_peer(incoming->call);
+  const Server *server = incoming->server;
   batch_run(incoming->call, &(grpc_op){.op = GRPC_OP_SEND_INITIAL_METADATA}, 1);
-  if (grpc_slice_str_cmp(incoming->details.method, STREAM_PATH) == 0) {
-    const Server *server = incoming->server;
-    stream_serve(incoming->call, peer, server->driver, server->roster, server->backlog);
+  if (incoming->holding == HOLDING_STREAM) {
+    stream_serve(incoming->call, incoming->account, server->driver, server->roster);
   } else {
-    serve_unary(incoming, peer);
+    unary_serve(incoming->call, incoming->details.method, incoming->account, server->driver,
+                server->roster, server->authenticates);
   }
-  gpr_free(peer);
   free_incoming(incoming);
+}
+
+static Status *start_serving(Server *server, Incoming *incoming) {
+  bool streams = grpc_slice_str_cmp(incoming->details.method, STREAM_PATH) == 0;
+  incoming->holding = streams ? HOLDING_STREAM : HOLDING_CALL;
+  char *peer = grpc_call_get_peer(incoming->call);
+  Status *status = accounts_charge(&server->accounts, peer, incoming->holding, &incoming->account);
+  gpr_free(peer);
+  if (status) return status;
+  return status_wrap(pool_post(server->pool, &incoming->job), "the server cannot take a call");
 }
 
 // Waits for the next call and starts its thread. Returns false once the server has shut down.
@@ -145,10 +84,14 @@ static bool accept_call(Server *server) {
                            server->poller.queue, server->poller.queue,
                            completion_prepare(&arrived));
   bool accepted = completion_wait(&arrived);
-  Status *status = accepted ? pool_post(server->pool, &incoming->job) : NULL;
-  // Letting go of a call that has not ended cancels it.
+  Status *status = accepted ? start_serving(server, incoming) : NULL;
+  if (status) {
+    // Unlike a status that is sent, this takes no thread and does not wait for the peer.
+    grpc_call_cancel_with_status(incoming->call, (grpc_status_code)status_code(status),
+                                 status_message(status), NULL);
+  }
   if (!accepted || status) free_incoming(incoming);
-  log_failure(status_wrap(status, "accept a call"));
+  status_free(status);
   return accepted;
 }
 
@@ -205,7 +148,7 @@ Status *server_create(const ServerOptions *options, Server **server) {
   Server *created = calloc(1, sizeof *created);
   if (!created) return status_out_of_memory();
   created->authenticates = tls_is_wanted(options->tls);
-  created->backlog = options->backlog ? options->backlog : (size_t)DEFAULT_BACKLOG_MIB << 20;
+  accounts_init(&created->accounts, options->quota);
   Status *status = poller_start(&created->poller);
   if (!status) status = pool_create(1, &created->pool);
   if (!status) status = bind_address(created, options->address, options->tls);

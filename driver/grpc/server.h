@@ -2,17 +2,16 @@
 #pragma once
 
 #include "driver/driver.h"
+#include "driver/grpc/quota.h"
 #include "driver/grpc/tls.h"
 
 typedef struct Server Server;
 
-enum { DEFAULT_BACKLOG_MIB = 8192 };
-
 typedef struct ServerOptions {
   const char *address;  // HOST:PORT, where port 0 picks a free one.
   TlsFiles tls;
-  bool insecure;   // Allows plain text beyond loopback.
-  size_t backlog;  // The bytes of downloads that a stream may leave unread; 0 for the default.
+  bool insecure;  // Allows plain text beyond loopback.
+  Quota quota;    // Of each connection.
 } ServerOptions;
 
 // Refuses a malformed address, and one beyond loopback with neither TLS nor `insecure`.

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/path.h"
+
 typedef struct TlsTexts {
   char *ca;
   char *cert;
@@ -42,6 +44,10 @@ static Status *load(TlsFiles files, TlsTexts *texts) {
                       "TLS needs a ca, a cert and a key; the %s is missing",
                       !files.ca ? "ca" : (!files.cert ? "cert" : "key"));
   }
+  char expanded[3][PATH_MAX];
+  files =
+      (TlsFiles){path_expand_home(files.ca, expanded[0]), path_expand_home(files.cert, expanded[1]),
+                 path_expand_home(files.key, expanded[2])};
   TRY(read_text(files.ca, &texts->ca));
   TRY(read_text(files.cert, &texts->cert));
   TRY(read_text(files.key, &texts->key));

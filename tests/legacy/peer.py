@@ -144,18 +144,25 @@ class Stream:
         self.send(dealloc(buffer))
         return answer.data
 
-    def start_endless_loop(self, module):
-        loaded = self.succeed(load(self.succeed(compile_module(module))))
-        source, target = (self.succeed(alloc_shape([4])) for _ in range(2))
-        # They share a message, so the first one's answer shows that the second has arrived.
-        herald, running = self.client.next_id(), self.client.next_id()
-        entries = [
-            alloc(1) + field(21, herald),
-            execute(loaded, [source], target) + field(21, running),
-        ]
-        self.send_message(field(30, entries))
+    def send_together(self, *requests):
+        """Sends the entries in one message, and returns their ids."""
+        ids = [self.client.next_id() for _ in requests]
+        self.send_message(field(30, [each + field(21, id_) for each, id_ in zip(requests, ids)]))
+        return ids
+
+    def deliver(self, request):
+        """Sends one entry, and returns its id once it has arrived."""
+        herald, entry_id = self.send_together(alloc(1), request)
         self.answer(herald)
-        return running
+        return entry_id
+
+    def load_module(self, module):
+        return self.succeed(load(self.succeed(compile_module(module))))
+
+    def start_endless_loop(self, module):
+        loaded = self.load_module(module)
+        source, target = (self.succeed(alloc_shape([4])) for _ in range(2))
+        return self.deliver(execute(loaded, [source], target))
 
     def finish(self):
         """Half-closes, and reads to the end. Raises unless the server ends the stream well."""
@@ -179,13 +186,17 @@ class Client:
             self.channel = grpc.insecure_channel(server.address, options)
         self.streams = []
         self.calls = []
-        self.id = decode(self.call("Open"))[1][0]
+        self.id = self.open()
         self.counter = itertools.count(1)
 
     def call(self, method, request=b""):
         response = self.channel.unary_unary(SERVICE + method)(request, timeout=PATIENCE)
         self.calls.append((method, request, response))
         return response
+
+    def open(self):
+        """Opens one more client on the connection, and returns its id."""
+        return decode(self.call("Open"))[1][0]
 
     def next_id(self):
         return self.id << 44 | next(self.counter)

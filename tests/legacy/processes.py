@@ -1,6 +1,7 @@
 """Starts tpurr, and the legacy client, as a user would."""
 
 import contextlib
+import json
 import os
 import signal
 import sqlite3
@@ -17,6 +18,13 @@ PATIENCE = 220  # Seconds. Only a failing test waits this long.
 def tpurr(*arguments):
     command = [TPURR, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+
+
+def succeed(*arguments):
+    """Runs tpurr, which must exit with 0, and returns its output."""
+    result = tpurr(*arguments)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
 
 
 class Server:
@@ -47,6 +55,17 @@ class Server:
         self.stop()
 
 
+@contextlib.contextmanager
+def serving(on, *options, proxied=False):
+    """A server, or a proxy in front of it. Both have the `options`."""
+    with Server(on, *options) as host:
+        if proxied:
+            with Server(host.uri, *options) as proxy:
+                yield proxy
+        else:
+            yield host
+
+
 def client_environment(server):
     """Points JAX at `server`, or at its CPU backend if that is None. Both have eight devices."""
     environment = dict(
@@ -70,6 +89,12 @@ def run_client(server, *arguments):
     )
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def train(server, *models):
+    """The losses of each of the models in traces/legacy."""
+    platform = "tpu" if server else "cpu"
+    return json.loads(run_client(server, ROOT / "traces/legacy/train.py", platform, *models))
 
 
 def query(trace, sql):

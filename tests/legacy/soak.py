@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import peer
-from processes import Server, tpurr
+from processes import Server, succeed
 
 CLIENTS = 32
 GROWTH_ALLOWED = 1.1
@@ -59,7 +59,7 @@ def keep_a_client(server, module, seed, stopped, tally):
     while not stopped.is_set():
         with peer.Client(server) as client:
             stream = client.stream()
-            square = stream.succeed(peer.load(stream.succeed(peer.compile_module(module))))
+            square = stream.load_module(module)
             while not stopped.wait(generator.uniform(0, 0.5)):
                 step(stream, square, generator)
                 tally.steps += 1
@@ -98,7 +98,9 @@ def hold(seconds):
             victim = [sys.executable, "-c", f"import soak; soak.be_killed({server.address!r})"]
             end = time.monotonic() + seconds
             try:
-                while time.monotonic() < end and not any(place.done() for place in places):
+                while time.monotonic() < end or tally.steps < CLIENTS:
+                    if any(place.done() for place in places):
+                        break
                     ending = subprocess.run(victim, cwd=Path(__file__).parent).returncode
                     assert ending == -signal.SIGKILL
                     tally.deaths += 1
@@ -108,7 +110,7 @@ def hold(seconds):
                 stopped.set()
             for place in places:
                 place.result()
-        assert tpurr("check", trace).returncode == 0
+        succeed("check", trace)
     return tally
 
 

@@ -1,13 +1,9 @@
 """JAX 0.2.27 trains on a server that answers from a trace."""
 
-import json
+import re
 
 import pytest
-from processes import ROOT, Server, run_client
-
-
-def train(server, *models):
-    return json.loads(run_client(server, ROOT / "traces/legacy/train.py", "tpu", *models))
+from processes import ROOT, Server, train
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +25,5 @@ def test_a_shipped_trace_answers_one_model_and_the_simulator_the_other(recording
         served = train(server, "mlp", "pmap")
     assert served["pmap"] == losses["pmap"]
     assert served["mlp"] == pytest.approx(losses["mlp"], rel=1e-3)
-    report = capfd.readouterr().err
-    assert (
-        " from the trace" in report and "runs: 0 " not in report and " 0 simulated," not in report
-    )
+    runs = re.search(r"runs: (\d+) from the trace, (\d+) simulated", capfd.readouterr().err)
+    assert int(runs[1]) > 0 and int(runs[2]) > 0

@@ -6,18 +6,14 @@ import programs
 import pytest
 import soak
 from peer import NOT_FOUND, OK, PERMISSION_DENIED, RESOURCE_EXHAUSTED, Client, field
-from processes import Server
+from processes import eventually, serving
 
 
 @pytest.fixture(scope="module", params=["direct", "proxy", "sync"])
 def server(request):
     on = "sim://?executor=sync" if request.param == "sync" else "sim://"
-    with Server(on, "--backlog", 8) as simulator:
-        if request.param == "proxy":
-            with Server(simulator.uri, "--backlog", 8) as proxy:
-                yield proxy
-        else:
-            yield simulator
+    with serving(on, "--backlog", 8, proxied=request.param == "proxy") as server:
+        yield server
 
 
 @pytest.fixture
@@ -30,6 +26,13 @@ def owner(server):
 def other(server):
     with Client(server) as client:
         yield client.stream()
+
+
+def test_anothers_handle_is_unknown(owner, other):
+    buffer = owner.succeed(peer.alloc(4))
+    answer = other.ask(peer.download(buffer))
+    assert (answer.code, answer.data) == (NOT_FOUND, None)
+    assert str(buffer) in answer.message
 
 
 def test_an_entry_under_anothers_id_is_refused_and_leaves_that_id_free(owner, other):
@@ -69,15 +72,14 @@ def test_endless_loops_and_waits_hold_up_no_one_else(owner, other):
     other.send(peer.alloc(4), wait_for=[other.client.id << 44 | 9999])
     for _ in range(3):
         other.client.stream().start_endless_loop(programs.endless())
-    square = owner.succeed(peer.load(owner.succeed(peer.compile_module(programs.square()))))
+    square = owner.load_module(programs.square())
     source, target = (owner.succeed(peer.alloc_shape([4])) for _ in range(2))
     owner.succeed(peer.execute(square, [source], target))
 
 
 def test_a_client_that_does_not_read_costs_only_its_backlog(owner, other):
     buffer = other.succeed(peer.alloc(4 << 20))
-    ids = [other.client.next_id() for _ in range(40)]
-    other.send_message(field(30, [peer.download(buffer) + field(21, id_) for id_ in ids]))
+    ids = other.send_together(*[peer.download(buffer)] * 40)
     watcher = other.client.stream()
     watcher.ask(peer.alloc(1), wait_for=ids[-1:])
     assert owner.round_trip(b"unhindered") == b"unhindered"
@@ -87,5 +89,30 @@ def test_a_client_that_does_not_read_costs_only_its_backlog(owner, other):
     assert len(other.ask(peer.download(buffer)).data) == 4 << 20
 
 
-def test_many_clients_of_which_some_die():
-    assert soak.hold(seconds=3).deaths > 0
+def test_an_endless_loop_that_starts_when_a_client_is_cleaned_up_stops_no_other_clean_up():
+    with serving("sim://?executor=sync&hbm=64M") as server, Client(server) as looper:
+        stream = looper.stream()
+        loaded = stream.load_module(programs.endless())
+        buffer = stream.succeed(peer.alloc_shape([4]))
+        # A second client's entry is in the way of the loop, until its other stream breaks.
+        doomed, carrier = looper.open() << 44, looper.stream()
+        carrier.answer(carrier.send(peer.alloc(1), entry_id=doomed | 1))
+        herald, loop = looper.next_id(), looper.next_id()
+        entries = [
+            peer.alloc(1) + field(21, herald),
+            peer.alloc(1) + field(20, doomed | 2) + field(21, doomed | 3),
+            peer.execute(loaded, [buffer], buffer) + field(21, loop),
+        ]
+        stream.send_message(field(30, entries))
+        stream.answer(herald)
+        carrier.call.cancel()
+        stream.answer(doomed | 3)
+        with Client(server) as gone:
+            gone.stream().succeed(peer.alloc(40 << 20))
+        with Client(server) as heir:
+            watching = heir.stream()
+            eventually(lambda: watching.ask(peer.alloc(40 << 20)).code == OK)
+
+
+def test_many_clients_of_which_some_die_get_right_results():
+    soak.hold(seconds=3)

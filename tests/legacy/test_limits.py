@@ -1,4 +1,4 @@
-"""A peer that sends more than a server should hold."""
+"""A stream that sends more than a server should hold."""
 
 import time
 
@@ -7,7 +7,7 @@ import peer
 import programs
 import pytest
 from peer import Client, field
-from processes import Server
+from processes import Server, eventually
 
 MEBIBYTE = 1 << 20
 MOST_HELD = 256  # MiB, as docs/limits.md states.
@@ -24,6 +24,7 @@ def test_a_flood_behind_an_endless_loop_is_held_back_and_others_go_on():
             message = field(30, upload + field(21, client.next_id()))
             for _ in range(flood):
                 stream.send_message(message)
+            eventually(lambda: flood - stream.outgoing.qsize() > MOST_HELD - IN_TRANSIT)
             unsent = None
             while unsent != stream.outgoing.qsize():
                 unsent = stream.outgoing.qsize()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from processes import Server, run_client, tpurr
+from processes import Server, run_client, succeed
 
 
 def test_operations_match_the_cpu_backend_and_replay(tmp_path):
@@ -10,5 +10,4 @@ def test_operations_match_the_cpu_backend_and_replay(tmp_path):
     cases = Path(__file__).with_name("operations.py")
     with Server(uri, "--record", trace) as server:
         run_client(server, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", cases)
-    result = tpurr("replay", trace, "--verify", "--on", uri)
-    assert result.returncode == 0, result.stdout + result.stderr
+    succeed("replay", trace, "--verify", "--on", uri)

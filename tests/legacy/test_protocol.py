@@ -9,17 +9,13 @@ import peer
 import programs
 import pytest
 from peer import INVALID_ARGUMENT, NOT_FOUND, OK, Client, decode, field
-from processes import Server
+from processes import serving
 
 
 @pytest.fixture(scope="module", params=["direct", "proxy"])
 def server(request):
-    with Server("sim://v5e-8?hbm=256M") as simulator:
-        if request.param == "direct":
-            yield simulator
-        else:
-            with Server(simulator.uri) as proxy:
-                yield proxy
+    with serving("sim://v5e-8?hbm=256M", proxied=request.param == "proxy") as server:
+        yield server
 
 
 @pytest.fixture
@@ -42,10 +38,6 @@ def assert_fails(stream, request, code, words):
         assert words in answer.message
 
 
-def load_square(stream):
-    return stream.succeed(peer.load(stream.succeed(peer.compile_module(programs.square()))))
-
-
 def test_system_info_lists_the_cores(stream):
     info = decode(decode(stream.client.call("QuerySystemInfo"))[1][0])
     cores = [decode(core)[1][0] for chip in info[1] for core in decode(chip)[1]]
@@ -53,7 +45,7 @@ def test_system_info_lists_the_cores(stream):
 
 
 def test_a_program_runs(stream):
-    loaded = load_square(stream)
+    loaded = stream.load_module(programs.square())
     source, target = stream.send(peer.alloc_shape([4])), stream.send(peer.alloc_shape([4]))
     stream.send(peer.upload(source, struct.pack("<4f", 1, 2, 3, 4)))
     stream.send(peer.execute(loaded, [source], target))
@@ -70,7 +62,7 @@ def test_a_copy_waits_for_a_target_that_has_not_arrived(stream):
     source = stream.succeed(peer.alloc(3))
     stream.succeed(peer.upload(source, b"abc"))
     target = stream.client.next_id()
-    copied = stream.send(peer.copy(source, target))
+    copied = stream.deliver(peer.copy(source, target))
     other = stream.client.stream()
     other.send(peer.alloc(3, core=1), entry_id=target)
     assert other.ask(peer.download(target), wait_for=[copied]).data == b"abc"
@@ -121,7 +113,7 @@ def test_a_handle_of_the_wrong_kind_is_named(stream):
 
 
 def test_an_upload_of_the_wrong_size_spoils_what_is_computed_from_it(stream):
-    loaded = load_square(stream)
+    loaded = stream.load_module(programs.square())
     source, target = stream.send(peer.alloc_shape([4])), stream.send(peer.alloc_shape([4]))
     stream.send(peer.upload(source, bytes(15)))
     stream.send(peer.execute(loaded, [source], target))
@@ -129,11 +121,11 @@ def test_an_upload_of_the_wrong_size_spoils_what_is_computed_from_it(stream):
 
 
 def test_arguments_that_do_not_fit_the_program_are_refused(stream):
-    loaded = load_square(stream)
+    loaded = stream.load_module(programs.square())
     right, wrong = stream.send(peer.alloc_shape([4])), stream.send(peer.alloc_shape([3]))
     assert_fails(stream, peer.execute(loaded, [wrong], right), INVALID_ARGUMENT, "f32[4]")
     assert_fails(stream, peer.execute(loaded, [right], wrong), INVALID_ARGUMENT, "f32[4]")
-    assert_fails(stream, peer.execute(loaded, [], right), INVALID_ARGUMENT, "0")
+    assert_fails(stream, peer.execute(loaded, [], right), INVALID_ARGUMENT, "given 0")
 
 
 def test_good_entries_survive_bad_ones_in_the_same_message(stream):
@@ -192,12 +184,6 @@ def test_a_bad_call_is_refused(stream, method, request_, code, words):
         stream.client.call(method, request_)
     assert raised.value.code() == code
     assert words in raised.value.details()
-
-
-def test_clients_cannot_reach_each_others_buffers(server, stream):
-    with Client(server) as owner:
-        buffer = owner.stream().succeed(peer.alloc(4))
-        assert_fails(stream, peer.download(buffer), NOT_FOUND, str(buffer))
 
 
 def test_several_clients_work_at_once(server):

@@ -7,7 +7,7 @@ import peer
 import programs
 import pytest
 from peer import Client, field, varint
-from processes import Server, tpurr
+from processes import Server, succeed
 
 
 def converse(client):
@@ -15,7 +15,7 @@ def converse(client):
     first = client.stream()
     data = random.Random(0).randbytes(300_000)
     client.call("QuerySystemInfo", field(9, b"an unknown field"))
-    first.succeed(peer.load(first.succeed(peer.compile_module(programs.square()))))
+    first.load_module(programs.square())
     buffer, uploaded, downloaded = (client.next_id() for _ in range(3))
     batch = [
         peer.alloc(len(data)) + field(21, buffer),
@@ -39,10 +39,8 @@ def converse(client):
 
 
 def rebuild(trace):
-    result = tpurr("info", trace, "--messages")
-    assert result.returncode == 0, result.stderr
     messages = {}
-    for message in map(json.loads, result.stdout.splitlines()):
+    for message in map(json.loads, succeed("info", trace, "--messages").splitlines()):
         key = message["stream"], message["is_response"]
         messages.setdefault(key, []).append(bytes.fromhex(message["hex"]))
     return messages
@@ -71,5 +69,4 @@ def test_every_message_is_rebuilt(recorded, name):
 
 
 def test_recorded_failures_replay_as_failures(recorded):
-    result = tpurr("replay", recorded[0] / "proxy.trace", "--verify")
-    assert result.returncode == 0, result.stdout + result.stderr
+    succeed("replay", recorded[0] / "proxy.trace", "--verify")

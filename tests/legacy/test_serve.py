@@ -9,7 +9,7 @@ import peer
 import programs
 import pytest
 from peer import OK, Client
-from processes import Server, client_environment, eventually, query, tpurr
+from processes import Server, client_environment, eventually, query, succeed, tpurr
 
 MOST_OF_HBM = 40 << 20
 
@@ -103,6 +103,16 @@ def test_entries_fail_when_the_host_behind_a_proxy_dies(how):
             host.stop(signal.SIGKILL)
 
 
+def test_a_free_that_comes_after_the_close_succeeds_and_replays(server, trace):
+    with Client(server) as client:
+        stream = client.stream()
+        buffer = stream.succeed(peer.alloc(4))
+        client.close()
+        stream.succeed(peer.dealloc(buffer))
+    server.stop()
+    succeed("replay", trace)
+
+
 def test_a_killed_recording_says_so_and_replays(server, trace):
     with Client(server) as client:
         stream = client.stream()
@@ -112,7 +122,7 @@ def test_a_killed_recording_says_so_and_replays(server, trace):
         eventually(lambda: query(trace, "SELECT count(done_ns) FROM entries") == [(3,)])
         server.stop(signal.SIGKILL)
     assert not is_complete(trace)
-    assert tpurr("replay", trace, "--verify").returncode == 0
+    succeed("replay", trace, "--verify")
 
 
 @pytest.mark.parametrize(
@@ -122,6 +132,7 @@ def test_a_killed_recording_says_so_and_replays(server, trace):
         (["--listen", "127.0.0.1:65536"], "HOST:PORT"),
         (["--listen", "127.0.0.1:"], "HOST:PORT"),
         (["--listen", "127.0.0.1:0", "--backlog", "0"], "--backlog"),
+        (["--listen", "127.0.0.1:0", "--quota", "-1"], "--quota"),
         (["--listen", "127.0.0.1:0", "--on", "tape://"], "tape"),
         (["--listen", "127.0.0.1:0", "--on", "grpc://127.0.0.1"], "HOST:PORT"),
     ],

@@ -1,11 +1,12 @@
 """TLS with client certificates, against grpcio and between two tpurrs."""
 
 import subprocess
+from pathlib import Path
 
 import grpc
 import pytest
 from peer import Client
-from processes import ROOT, Server, tpurr
+from processes import PATIENCE, ROOT, Server, succeed, tpurr
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +36,9 @@ def flags(paths):
     return [f"--tls-{role}={path}" for role, path in paths.items()]
 
 
-def uri(server, paths):
+def uri(server, paths, timeout):
     options = "".join(f"&tls_{role}={path}" for role, path in paths.items())
-    return f"{server.uri}?connect_timeout={30 if 'client' in options else 0.5}{options}"
+    return f"{server.uri}?connect_timeout={timeout}{options}"
 
 
 def credentials(folder, name):
@@ -80,10 +81,10 @@ def test_a_reset_is_refused_while_others_have_clients(server, folder):
         bystander.call("Reset")
 
 
-def test_a_trace_replays_over_tls(server, folder):
-    on = uri(server, files(folder, "client"))
-    result = tpurr("replay", ROOT / "traces/legacy-mlp.trace", "--on", on)
-    assert result.returncode == 0, result.stderr
+def test_a_trace_replays_over_tls_with_files_in_the_home_folder(server, folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    on = uri(server, files(Path("~"), "client"), PATIENCE)
+    succeed("replay", ROOT / "traces/legacy-mlp.trace", "--on", on)
 
 
 def test_the_back_end_says_what_a_server_may_want(server, folder):
@@ -93,7 +94,7 @@ def test_the_back_end_says_what_a_server_may_want(server, folder):
         (files(folder, "stranger"), "accept this certificate"),
         (distrusting, "that tls_ca signed"),
     ]:
-        result = tpurr("run", "--on", uri(server, paths), "true")
+        result = tpurr("run", "--on", uri(server, paths, 0.5), "true")
         assert result.returncode == 2 and words in result.stderr
 
 

@@ -1,18 +1,11 @@
 """JAX 0.2.27 trains real models through a recording proxy, and the recordings replay."""
 
-import json
-
 import numpy as np
 import pytest
-from processes import ROOT, Server, query, run_client, tpurr
+from processes import ROOT, Server, query, succeed, tpurr, train
 
 MODELS = ["mlp", "convnet", "transformer", "pmap"]
 EXACT = "sim://?numerics=exact"
-
-
-def train(server, *models):
-    platform = "tpu" if server else "cpu"
-    return json.loads(run_client(server, ROOT / "traces/legacy/train.py", platform, *models))
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +24,7 @@ def recording(request, tmp_path_factory):
 def assert_replays(trace, uri):
     with Server(uri) as server:
         for target in [uri, server.uri]:
-            result = tpurr("replay", trace, "--verify", "--on", target)
-            assert result.returncode == 0, result.stdout + result.stderr
+            succeed("replay", trace, "--verify", "--on", target)
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -45,7 +37,7 @@ def test_losses_match_the_cpu_backend(expected, recording, model):
 
 def test_the_recording_is_sound_and_replays(recording):
     uri, _, trace = recording
-    assert tpurr("check", trace).returncode == 0
+    succeed("check", trace)
     cores = query(trace, "SELECT DISTINCT core FROM entries WHERE kind = 'execute' ORDER BY core")
     assert cores == [(core,) for core in range(8)]
     assert_replays(trace, uri)

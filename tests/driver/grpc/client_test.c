@@ -189,13 +189,23 @@ Test(client, a_response_to_nothing_is_dropped) {
 }
 
 Test(client, a_unary_call_has_a_deadline) {
-  start((PuppetOptions){.uri_options = "timeout=1"});
-  int64_t pending = SUBMIT(0, entry_alloc, 0, eight_bytes);
+  start((PuppetOptions){0});
+  Driver *hasty = puppet_connect(puppet, "timeout=0.1");
   puppet_freeze(puppet, true);
-  ASSERT_FAILS(driver_close_client(puppet->remote, session->client_id), STATUS_DEADLINE_EXCEEDED,
-               "Close on grpc://");
-  ASSERT_FAILS(session_status(session, pending), STATUS_CANCELLED, "was closed");
+  ASSERT_FAILS(driver_open_client(hasty, &(uint32_t){0}), STATUS_DEADLINE_EXCEEDED,
+               "Open on grpc://");
   puppet_freeze(puppet, false);
+  driver_destroy(hasty);
+}
+
+Test(client, a_close_that_fails_still_cancels_what_is_pending) {
+  start((PuppetOptions){0});
+  int64_t pending = SUBMIT(0, entry_alloc, 0, eight_bytes);
+  puppet_refuse_closes(puppet, true);
+  ASSERT_FAILS(driver_close_client(puppet->remote, session->client_id), STATUS_INTERNAL, "refuses");
+  ASSERT_FAILS(session_status(session, pending), STATUS_CANCELLED, "was closed");
+  puppet_refuse_closes(puppet, false);
+  puppet_answer(puppet, pending);
 }
 
 // A port of this test's own, on which nothing listens.
@@ -226,6 +236,14 @@ Test(client, an_http_proxy_is_not_used) {
   start((PuppetOptions){0});
   allocate(0);
   close(descriptor);
+}
+
+Test(client, the_address_may_end_with_a_slash) {
+  start((PuppetOptions){0});
+  Driver *driver = NULL;
+  const char *uri = arena_printf(test_arena(), "grpc://%s/", server_address(puppet->server));
+  ASSERT_OK(driver_open(uri, &driver));
+  driver_destroy(driver);
 }
 
 Test(client, a_bad_uri_is_refused) {

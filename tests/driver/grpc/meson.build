@@ -2,6 +2,6 @@ suites += {
   'driver_grpc': {
     'tests': api,
     'labels': 'threaded',
-    'sources': files('client_test.c', 'puppet.c', 'server_test.c'),
+    'sources': files('client_test.c', 'puppet.c', 'quota_test.c', 'server_test.c'),
   },
 }

@@ -54,15 +54,16 @@ static Status *puppet_call(Driver *driver, Call *call) {
     puppet->opened.client_id++;
     *(OpenResponse *)call->response = puppet->opened;
   }
-  if (call->method == METHOD_CLOSE) {
+  if (call->method == METHOD_CLOSE && !puppet->refuses_closes) {
     close_client(puppet, ((const CloseRequest *)call->request)->client_id);
   }
   for (uint32_t id = 1; call->method == METHOD_RESET && id <= puppet->opened.client_id; id++) {
     close_client(puppet, id);
   }
   pthread_cond_broadcast(&puppet->changed);
+  bool refuses = puppet->refuses_closes && call->method == METHOD_CLOSE;
   pthread_mutex_unlock(&puppet->mutex);
-  return NULL;
+  return refuses ? status_new(STATUS_INTERNAL, "the puppet refuses") : NULL;
 }
 
 static Status *puppet_open_stream(Driver *driver, Listener listener, Stream **stream) {
@@ -107,6 +108,13 @@ static const DriverVtable puppet_vtable = {
     .close_stream = puppet_close_stream,
 };
 
+Driver *puppet_connect(const Puppet *puppet, const char *options) {
+  Driver *remote = NULL;
+  const char *address = server_address(puppet->server);
+  ASSERT_OK(driver_open(arena_printf(test_arena(), "grpc://%s?%s", address, options), &remote));
+  return remote;
+}
+
 Puppet *puppet_start(PuppetOptions options) {
   Puppet *puppet = ARENA_NEW(test_arena(), Puppet);
   puppet->driver.vtable = &puppet_vtable;
@@ -117,11 +125,10 @@ Puppet *puppet_start(PuppetOptions options) {
   opened->has_extension_version = opened->extension_version = options.extended;
   opened->has_max_idle_time_seconds = options.max_idle_seconds > 0;
   if (options.max_idle_seconds > 0) opened->max_idle_time_seconds = options.max_idle_seconds;
-  ASSERT_OK(server_create(&(ServerOptions){"127.0.0.1:0"}, &puppet->server));
+  ASSERT_OK(
+      server_create(&(ServerOptions){"127.0.0.1:0", .quota = options.quota}, &puppet->server));
   ASSERT_OK(server_start(puppet->server, &puppet->driver));
-  const char *uri = arena_printf(test_arena(), "grpc://%s?%s", server_address(puppet->server),
-                                 options.uri_options ? options.uri_options : "");
-  ASSERT_OK(driver_open(uri, &puppet->remote));
+  puppet->remote = puppet_connect(puppet, "");
   puppet->session = session_open(puppet->remote);
   return puppet;
 }
@@ -142,6 +149,12 @@ void puppet_freeze(Puppet *puppet, bool frozen) {
   pthread_mutex_lock(&puppet->mutex);
   puppet->frozen = frozen;
   pthread_cond_broadcast(&puppet->changed);
+  pthread_mutex_unlock(&puppet->mutex);
+}
+
+void puppet_refuse_closes(Puppet *puppet, bool refuses) {
+  pthread_mutex_lock(&puppet->mutex);
+  puppet->refuses_closes = refuses;
   pthread_mutex_unlock(&puppet->mutex);
 }
 

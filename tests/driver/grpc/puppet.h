@@ -17,6 +17,7 @@ typedef struct Puppet {
   Arena arena;
   OpenResponse opened;
   bool frozen;  // Unary calls do not return.
+  bool refuses_closes;
   bool closed[PUPPET_MAX_CLIENTS];
   struct PuppetStream *waiting[PUPPET_MAX_CLIENTS][SESSION_MAX_IDS];  // By client and counter.
   int64_t arrivals[SESSION_MAX_IDS];                                  // The ids, in order.
@@ -27,17 +28,21 @@ typedef struct Puppet {
 
 typedef struct PuppetOptions {
   bool extended;
-  int max_idle_seconds;     // 0 for the protocol's default.
-  const char *uri_options;  // "timeout=1", or NULL.
+  int max_idle_seconds;  // 0 for the protocol's default.
+  Quota quota;
 } PuppetOptions;
 
 Puppet *puppet_start(PuppetOptions options);
 void puppet_stop(Puppet *puppet);
 
+// Another connection, which the caller destroys. `options` are the URI's.
+Driver *puppet_connect(const Puppet *puppet, const char *options);
+
 // Leaves the session without a server.
 void puppet_kill(Puppet *puppet);
 
 void puppet_freeze(Puppet *puppet, bool frozen);
+void puppet_refuse_closes(Puppet *puppet, bool refuses);
 
 // Gives out client ids from 1 again. All the clients must be closed.
 void puppet_forget_clients(Puppet *puppet);

@@ -1,7 +1,6 @@
 // The server's clean-up and flow control. tests/legacy drives it with independent peers.
 #include <semaphore.h>
 
-#include "api/schemes.h"
 #include "base/clock.h"
 #include "tests/driver/grpc/puppet.h"
 #include "tests/support/assertions.h"
@@ -44,10 +43,8 @@ Test(server, a_broken_stream_spares_the_next_owner_of_an_id_that_it_carried) {
   ASSERT_OK(driver_close_client(puppet->remote, session->client_id));
   puppet_forget_clients(puppet);
 
-  Driver *other = NULL;
+  Driver *other = puppet_connect(puppet, "");
   uint32_t reused = 0;
-  const char *uri = arena_printf(test_arena(), "grpc://%s", server_address(puppet->server));
-  ASSERT_OK(driver_open(uri, &other));
   ASSERT_OK(driver_open_client(other, &reused));
   cr_assert_eq(reused, id_client(carried));
 
