@@ -5,10 +5,16 @@
 #include <stdlib.h>
 #include <sys/time.h>
 
+#include "driver/scheduler/state.h"
 #include "simulator/device/alarm.h"
 #include "simulator/device/device.h"
 
-enum { MOST_ELEMENTS = 1 << 16, MOST_OPS = 1 << 12, PROCESSOR_SECONDS = 20 };
+enum {
+  MOST_ELEMENTS = 1 << 16,
+  MOST_OPS = 1 << 12,
+  MOST_HANDLES = 1 << 12,
+  PROCESSOR_SECONDS = 20
+};
 
 #define PATIENCE (6 * MILLISECOND)
 
@@ -31,8 +37,9 @@ const char *__ubsan_default_options(void) {
 
 // A rehearsal relies on the endless patience that it asks for.
 Status *__wrap_scheduler_create(Backend *backend, int64_t patience, Driver **driver) {
-  return __real_scheduler_create(backend, patience > DEFAULT_PATIENCE ? patience : PATIENCE,
-                                 driver);
+  TRY(__real_scheduler_create(backend, patience > DEFAULT_PATIENCE ? patience : PATIENCE, driver));
+  ((Scheduler *)*driver)->most_handles = MOST_HANDLES;
+  return NULL;
 }
 
 bool __wrap_execution_start(Simulator *simulator, Task *task) {
