@@ -83,8 +83,9 @@ static Status *review_value(const Verb *verb, const struct poptOption *option, c
     return status_new(STATUS_INVALID_ARGUMENT, "--%s needs its %s before %s", option->longName,
                       option->argDescrip, *value);
   }
-  if (!takes_a_path(option)) return NULL;
-  char *path = strdup(path_expand_home(*value, (char[PATH_MAX]){0}));
+  const char *expanded = path_expand_home(*value, (char[PATH_MAX]){0});
+  if (expanded == *value || !takes_a_path(option)) return NULL;
+  char *path = strdup(expanded);
   if (!path) return status_out_of_memory();
   free(*value);
   *value = path;
