@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from jax.experimental import serialize_executable, topologies
-from jax.sharding import SingleDeviceSharding
+from jax.sharding import make_single_device_sharding
 from numpy.testing import assert_array_equal
 
 MATRIX = np.arange(24, dtype=np.float32).reshape(4, 6)
@@ -58,7 +58,7 @@ def test_an_upload_that_queues_is_safe_from_a_refill():
 
 
 def test_arrays_move_between_memories_and_to_the_cpu():
-    pinned = SingleDeviceSharding(jax.devices()[0], memory_kind="pinned_host")
+    pinned = make_single_device_sharding(jax.devices()[0], memory_kind="pinned_host")
     parked = jax.device_put(jnp.asarray(MATRIX), pinned)
     assert parked.sharding.memory_kind == "pinned_host"
     back = jax.device_put(parked, pinned.with_memory_kind("device"))
@@ -134,6 +134,6 @@ def test_a_serialised_program_loads_and_runs():
 def test_a_program_compiles_for_a_slice_that_is_not_here():
     devices = topologies.get_topology_desc("v6e:2x2", "tpu").devices
     assert [device.device_kind for device in devices] == ["TPU v6 lite"] * 4
-    x = jax.ShapeDtypeStruct((8, 8), np.float32, sharding=SingleDeviceSharding(devices[0]))
+    x = jax.ShapeDtypeStruct((8, 8), np.float32, sharding=make_single_device_sharding(devices[0]))
     compiled = jax.jit(lambda x: x @ x).lower(x).compile()
     assert compiled.cost_analysis()["flops"] == 2 * 8**3

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from jax import lax
 from jax.experimental import io_callback
-from jax.sharding import AxisType, Mesh, NamedSharding, SingleDeviceSharding
+from jax.sharding import AxisType, Mesh, NamedSharding, make_single_device_sharding
 from jax.sharding import PartitionSpec as P
 from transformer import PLANS, make_batch, make_parameters, place, train_step
 
@@ -260,10 +260,15 @@ def test_a_donated_array_becomes_the_result(form):
     assert x.is_deleted()
 
 
-def test_an_array_that_no_result_can_use_is_not_donated():
-    x = jax.device_put(X, NamedSharding(mesh_on(), P("x")))
-    jax.jit(lambda x: x @ x.T, donate_argnums=0)(x).block_until_ready()
-    np.testing.assert_array_equal(x, X)
+def test_a_donated_array_that_no_result_can_use_fares_as_on_the_cpu():
+    """It stays its owner's, until JAX 0.12.2, which deletes it on every backend."""
+
+    def after_donation(platform):
+        x = jax.device_put(X, NamedSharding(mesh_on(platform), P("x")))
+        jax.jit(lambda x: x @ x.T, donate_argnums=0)(x).block_until_ready()
+        return None if x.is_deleted() else x.tolist()
+
+    assert after_donation("tpu") == after_donation("cpu")
 
 
 def test_temporaries_are_estimated_for_one_device():
@@ -304,7 +309,9 @@ def test_callbacks_see_whole_arrays_outside_shard_map_and_shards_inside(form):
 
     @jax.jit
     def run(x):
-        io_callback(wholes.append, None, x, sharding=SingleDeviceSharding(mesh.devices[1, 2]))
+        io_callback(
+            wholes.append, None, x, sharding=make_single_device_sharding(mesh.devices[1, 2])
+        )
         return body(x)
 
     with lowered_for(form):
