@@ -94,7 +94,7 @@ def run_client(server, *arguments):
 def train(server, *models):
     """The losses of each of the models in traces/legacy."""
     platform = "tpu" if server else "cpu"
-    return json.loads(run_client(server, ROOT / "traces/legacy/models.py", platform, *models))
+    return json.loads(run_client(server, ROOT / "traces/legacy/run_models.py", platform, *models))
 
 
 def query(trace, sql):

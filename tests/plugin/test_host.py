@@ -34,7 +34,7 @@ def test_a_shipped_legacy_trace_verifies(tpurr, model):
 
 def test_the_legacy_client_trains_as_on_its_own_cpu_backend(tpurr):
     def train(server, platform):
-        command = LEGACY_ENV / "bin/python", TRACES / "legacy/models.py", platform, "mlp"
+        command = LEGACY_ENV / "bin/python", TRACES / "legacy/run_models.py", platform, "mlp"
         return json.loads(run(*command, **client_environment(server)).stdout)["mlp"]
 
     with tpurr.serving("--on", plugin_uri()) as server:
