@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,10 @@ MOST_GROWTH = 1.25
 
 # A function from a state to the next, and the first state.
 Workload = tuple[Callable[[Any], Any], Any]
+# Makes an array as large as the given one, with the given sharding.
+Source = Callable[[Any, NamedSharding], Any]
+
+jax.config.update("jax_num_cpu_devices", 8)
 
 
 def loss(layers: Any, batch: Any) -> Any:
@@ -92,18 +97,36 @@ def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-def compare_memory(name: str, make: Callable[[NamedSharding], Any]) -> bool:
-    """All arrays are kept to the end, so that none can reuse the memory of another."""
-    kept, megabytes = [], []
-    for platform, count in ("tpu", 1), ("tpu", 8), ("cpu", 8):
-        sharding = NamedSharding(Mesh(np.array(jax.devices(platform)[:count]), "x"), P())
-        before = resident_bytes()
-        kept.append(jax.block_until_ready(make(sharding)))
-        megabytes.append((resident_bytes() - before) / 2**20)
-    one, eight, peer = megabytes
+def uploaded(data: Any, sharding: NamedSharding) -> Any:
+    return jax.device_put(data, sharding)
+
+
+def computed(data: Any, sharding: NamedSharding) -> Any:
+    return jax.jit(lambda: jnp.arange(data.size) * 3, out_shardings=sharding)()
+
+
+def growth(source: Source, mebibytes: int, platform: str, replicas: int) -> float:
+    """The MiB of host memory that a replicated array adds to this process."""
+    data = np.arange(mebibytes << 18, dtype=np.int32)
+    sharding = NamedSharding(Mesh(np.array(jax.devices(platform)[:replicas]), "x"), P())
+    jax.block_until_ready(source(data[:1], sharding))  # Starts the compiler and the threads.
+    before = resident_bytes()
+    kept = jax.block_until_ready(source(data, sharding))
+    after = resident_bytes()
+    del kept
+    return (after - before) / 2**20
+
+
+def compare_memory(source: Source, mebibytes: int) -> bool:
+    """Each array gets a new process, which has no freed memory to reuse or to give back."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as children:
+        one, eight, peer = (
+            children.submit(growth, source, mebibytes, platform, replicas).result()
+            for platform, replicas in [("tpu", 1), ("tpu", 8), ("cpu", 8)]
+        )
     met = eight <= MOST_GROWTH * one
     print(
-        f"{name}: {eight:.0f} MiB for 8 replicas, {one:.0f} MiB for one; "
+        f"{source.__name__}: {eight:.0f} MiB for 8 replicas, {one:.0f} MiB for one; "
         f"target at most {MOST_GROWTH} times: {'met' if met else 'MISSED'}; "
         f"CPU backend: {peer:.0f} MiB for 8"
     )
@@ -111,14 +134,6 @@ def compare_memory(name: str, make: Callable[[NamedSharding], Any]) -> bool:
 
 
 def measure(width: int, rounds: int, mebibytes: int) -> bool:
-    jax.config.update("jax_num_cpu_devices", 8)
-    data = np.arange(mebibytes << 18, dtype=np.int32)
-    sources: dict[str, Callable[[NamedSharding], Any]] = {
-        "uploaded": lambda sharding: jax.device_put(data, sharding),
-        "computed": lambda sharding: jax.jit(
-            lambda: jnp.arange(data.size) * 3, out_shardings=sharding
-        )(),
-    }
     workloads = {
         "fully sharded": fully_sharded,
         "shard_map": shard_mapped,
@@ -128,7 +143,7 @@ def measure(width: int, rounds: int, mebibytes: int) -> bool:
         compare_steps(name, functools.partial(make, width=width), rounds)
         for name, make in workloads.items()
     ]
-    return all(met + [compare_memory(name, make) for name, make in sources.items()])
+    return all(met + [compare_memory(source, mebibytes) for source in (uploaded, computed)])
 
 
 def main() -> int:
